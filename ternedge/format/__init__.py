@@ -1,0 +1,1 @@
+"""What a ternedge file holds: packing, operator contracts, metadata and limits."""
