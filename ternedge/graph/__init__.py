@@ -1,0 +1,1 @@
+"""ONNX graphs: function bodies, and reading, checking, summarising and writing files."""

@@ -1,0 +1,1 @@
+"""Proof that every way of running a file gives the same answers."""

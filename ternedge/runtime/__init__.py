@@ -1,0 +1,1 @@
+"""Running a file on onnxruntime: sessions, the choice of library, timing."""
