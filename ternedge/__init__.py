@@ -12,7 +12,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 if TYPE_CHECKING:
     from ternedge.format.schema import Schema as Schema
-    from ternedge.graph.summaries import summary as summary
+    from ternedge.graph.summaries import Summary
     from ternedge.khead import AdaptiveKHead as AdaptiveKHead
     from ternedge.khead import K_CHOICES as K_CHOICES
     from ternedge.khead import reinforce_step_count_loss as reinforce_step_count_loss
@@ -36,7 +36,6 @@ _HOMES = {
     "QatResult": "rust_compat",
     "SteTrainer": "rust_compat",
     "TernaryMLP": "rust_compat",
-    "summary": "graph.summaries",
     "kernel_library": "runtime.library",
     "load": "runtime.session",
     "record": "parity.recording",
@@ -51,6 +50,17 @@ _HOMES = {
 }
 
 
+def summary(subject: Any) -> "Summary":
+    """Describe an exported file, or a model before or after `finalize`, layer by layer."""
+    if isinstance(subject, str | os.PathLike):
+        from ternedge.graph.summaries import summarise_file
+
+        return summarise_file(subject)
+    with needing_extras("summarising a model"):
+        from ternedge.nn.records import summarise_model
+    return summarise_model(subject)
+
+
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'ternedge' has no attribute {name!r}")
@@ -60,4 +70,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted(["TernedgeError", *_HOMES])
+    return sorted(["TernedgeError", "summary", *_HOMES])

@@ -1,5 +1,6 @@
 """One node of our domain as plain data, and the rules that it must keep."""
 
+import hashlib
 import math
 from dataclasses import dataclass, field
 from typing import Any
@@ -34,6 +35,11 @@ class Layer:
         """The weights as int8 `[outputs, fan_in]`."""
         stored = self.tensors["weights"]
         return unpack(stored, self.attributes["fan_in"]) if self.operator.packed else stored
+
+    def digest(self) -> str:
+        """A short fingerprint of the tensors, which tells in a damaged file which layer was hit."""
+        content = b"".join(self.tensors[name].tobytes() for name in self.operator.tensors)
+        return hashlib.sha256(content).hexdigest()[:8]
 
     def _require(self, holds: object, rule: str) -> None:
         if not holds:

@@ -6,9 +6,9 @@ TRITS_PER_BYTE = 5
 LARGEST_BYTE = 121
 
 # Row `byte % 243` holds that byte's trits, so a negative byte indexes it as it stands, in numpy and in ONNX.
-TRIT_TABLE = (
-    (np.arange(243)[:, None] + LARGEST_BYTE) // 3 ** np.arange(TRITS_PER_BYTE) % 3 - 1
-).astype(np.int8)
+TRIT_TABLE = ((np.arange(243)[:, None] + LARGEST_BYTE) // 3 ** np.arange(TRITS_PER_BYTE) % 3 - 1).astype(
+    np.int8
+)
 
 
 def packed_width(width: int) -> int:
