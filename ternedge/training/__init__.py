@@ -1,0 +1,1 @@
+"""The practical trainer: fit, its objective, and checkpoints."""
