@@ -4,7 +4,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 _EXTRAS = {
-    **dict.fromkeys(["matplotlib", "onnxscript", "safetensors", "sklearn", "torch", "tqdm"], "train"),
+    **dict.fromkeys(
+        [
+            "matplotlib",
+            "onnx_ir",
+            "onnxscript",
+            "pyarrow",
+            "safetensors",
+            "scipy",
+            "sklearn",
+            "torch",
+            "tqdm",
+        ],
+        "train",
+    ),
     "transformers": "text",
 }
 

@@ -15,15 +15,16 @@ Dtype = Literal["float32", "float64", "float16", "int64", "int32", "int16", "int
 class TensorSpec:
     """An input or an output. A name in `shape` is a dynamic axis.
 
-    `limits` are the least and greatest values that an integer input may hold. `tolerance` is 0 for an
-    output that is the same everywhere; otherwise it is the largest difference between two platforms, as a
-    share of the output's largest magnitude.
+    `limits` are the least and greatest values that an integer input may hold, and `axis_limits` the least
+    and greatest sizes of a dynamic axis. `tolerance` is 0 for an output that is the same everywhere;
+    otherwise it is the largest difference between two platforms, as a share of its largest magnitude.
     """
 
     name: str
     dtype: Dtype
     shape: tuple[int | str, ...]
     limits: tuple[int, int] | None = None
+    axis_limits: dict[str, tuple[int, int]] = field(default_factory=dict)
     tolerance: float = 0.0
 
     def __str__(self) -> str:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from ternedge.nn.grids import Grid
 from ternedge.nn.quantizers import RowQuantizer, eight_bit_rows, round_rows, round_to_grid, ternary_rows
 
+_ACTIVATIONS = ("int8", "ternary", "dynamic", "indices")
 _RANGE_DECAY = 0.02
 _MAGNITUDE_DECAY = 0.05
 # The three-level step with the least squared error for a normal variable, and for its ReLU,
@@ -40,6 +41,7 @@ class Site(nn.Module):
     parameters, so an optimiser made before conversion still holds everything that trains.
     """
 
+    mode: Tensor
     stage: Tensor
     input_range: Tensor
     magnitude: Tensor
@@ -49,6 +51,9 @@ class Site(nn.Module):
         super().__init__()
         self.activations, self.packed = activations, packed
         self.marker: int | None = None  # set while a graph is captured
+        mode = [_ACTIVATIONS.index(activations), packed]
+        self.register_buffer("mode", torch.tensor(mode, device=weight.device))
+        self.register_load_state_dict_pre_hook(_refuse_another_mode)
         if self.static:
             self.register_buffer("stage", torch.zeros((), dtype=torch.int64, device=weight.device))
             for name, shape in (("input_range", (2,)), ("magnitude", ()), ("output_range", (2, len(weight)))):
@@ -94,7 +99,7 @@ class Site(nn.Module):
         return y
 
     def extra_repr(self) -> str:
-        return f"weights={'ternary' if self.packed else 'int8'}, activations={self.activations}"
+        return _describe(self.activations, self.packed)
 
     def _observe_input(self, x: Tensor, unseen: bool) -> bool:
         values = x.detach().float()
@@ -114,6 +119,21 @@ class Site(nn.Module):
         others = [axis for axis in range(y.ndim) if axis != channel_axis]
         extremes = [y.amin(others), y.amax(others)] if others else [y, y]
         _follow(self.output_range, torch.stack(extremes), unseen)
+
+
+def _refuse_another_mode(site: Site, state: dict[str, Tensor], prefix: str, *_: object) -> None:
+    """Weights that were trained for other activations would load, and silently answer worse."""
+    stored = state.get(f"{prefix}mode", site.mode).tolist()
+    if stored != site.mode.tolist():
+        activations = dict(enumerate(_ACTIVATIONS)).get(stored[0])
+        raise TernedgeError(
+            f"{prefix.removesuffix('.').removesuffix('.site')} was saved with {_describe(activations, stored[1])}, "
+            f"and this model has {site.extra_repr()}: ternarize it with the same options"
+        )
+
+
+def _describe(activations: str | None, packed: bool) -> str:
+    return f"weights={'ternary' if packed else 'int8'}, activations={activations}"
 
 
 def _follow(bounds: Tensor, extremes: Tensor, unseen: bool) -> None:

@@ -13,12 +13,13 @@ from ternedge.parity.reference import apply_layer
 from ternedge.rust_compat import TernaryMLP
 
 Feed = dict[str, np.ndarray]
-THRESHOLD = "threshold"  # the initializer that a TernaryMLP's file has if it takes floats
 
 
 class Interpreter:
-    def __init__(self, file: ModelFile) -> None:
-        self._file = file
+    """For a TernaryMLP's file, the outputs are the Rust's: from `mlp`, or else from the file's own trits."""
+
+    def __init__(self, file: ModelFile, mlp: TernaryMLP | None = None) -> None:
+        self._file, self._mlp = file, mlp
 
         def run_layer(node: OpRun, *inputs: np.ndarray, **_: Any) -> tuple[np.ndarray]:
             layer = file.layers[node.onnx_node.name]
@@ -43,12 +44,15 @@ class Interpreter:
     def outputs(self, feed: Feed) -> list[np.ndarray]:
         values = self.values(feed)
         if self._file.manifest.kind == "ternary_mlp":
-            return self._rust_outputs(*feed.values(), threshold=values.get(THRESHOLD))
+            limits = (
+                values[node.input[1]] for node in self._file.proto.graph.node if node.op_type == "Greater"
+            )
+            return self._rust_outputs(next(iter(feed.values())), next(limits, None))
         return [np.asarray(values[spec.name]) for spec in self._file.manifest.outputs]
 
     def _rust_outputs(self, x: np.ndarray, threshold: Any) -> list[np.ndarray]:
         matrices = [layer.weights().T for layer in self._file.layers.values() if "weights" in layer.tensors]
         if len(matrices) != 2:
             raise TernedgeError(f"a TernaryMLP has two layers, and this file has {len(matrices)}")
-        mlp = TernaryMLP(*matrices)
+        mlp = self._mlp or TernaryMLP(*matrices)
         return [mlp.forward(x, threshold)[0].astype(np.int8), mlp.sums(x, threshold).astype(np.int32)]

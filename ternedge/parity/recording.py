@@ -16,13 +16,13 @@ Arrays = list[np.ndarray]
 
 @runtime_checkable
 class Finalized(Protocol):
-    """What parity needs of the module that `finalize` returns."""
+    """What parity needs of the module that `finalize` returns. `batched`: axis 0 is the batch throughout."""
+
+    batched: bool
 
     def answers(self, *inputs: np.ndarray) -> Arrays: ...
 
     def layer_outputs(self, *inputs: np.ndarray) -> dict[str, np.ndarray]: ...
-
-    def rows_are_independent(self) -> bool: ...
 
 
 def require_finalized(model: Any) -> Finalized:
@@ -52,9 +52,7 @@ def batches(inputs: Sequence[np.ndarray], divisible: bool) -> Iterator[slice]:
 def live_answers(model: Finalized, inputs: Arrays) -> Arrays:
     if not all(array.size for array in inputs):
         raise TernedgeError("there are no input rows")
-    parts = [
-        model.answers(*(x[rows] for x in inputs)) for rows in batches(inputs, model.rows_are_independent())
-    ]
+    parts = [model.answers(*(x[rows] for x in inputs)) for rows in batches(inputs, model.batched)]
     return parts[0] if len(parts) == 1 else [np.concatenate(output) for output in zip(*parts, strict=True)]
 
 

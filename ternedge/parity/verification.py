@@ -31,6 +31,7 @@ from ternedge.parity.verdict import Verdict
 from ternedge.runtime.inputs import bind
 from ternedge.runtime.library import find_library, instruction_set
 from ternedge.runtime.session import Session, open_session
+from ternedge.rust_compat import TernaryMLP
 
 _LEVELS = {
     "no": ort.GraphOptimizationLevel.ORT_DISABLE_ALL,
@@ -66,10 +67,11 @@ def verify(
 ) -> Verdict:
     """Compare torch, the numpy reference, stock onnxruntime at each optimisation level, and our kernels.
 
-    The file's own self-check always runs. `model` is the finalized module, for torch's live answers;
+    The file's own self-check always runs. `model` is the finalized module or the TernaryMLP;
     `inputs` is an array or a tuple of them; `recording` is a side file that `record` wrote.
     """
-    live = None if model is None else require_finalized(model)
+    mlp = model if isinstance(model, TernaryMLP) else None
+    live = None if model is None or mlp else require_finalized(model)
     envelope = read_envelope(path)
     if not envelope.intact:
         problem = "the file was changed or damaged after export: it does not match its digest"
@@ -83,14 +85,15 @@ def verify(
     if recording is not None:
         recorded, answers = read_recording(recording)
         suites.append(_suite("recorded inputs", manifest, recorded, answers))
-    return _judge(file, os.fspath(path), suites, live)
+    if mlp and manifest.kind != "ternary_mlp":
+        raise TernedgeError(f"{path} does not hold a TernaryMLP")
+    return _judge(file, list(_engines(file, os.fspath(path), mlp)), suites, live)
 
 
-def _judge(file: ModelFile, path: str, suites: list[_Suite], live: Finalized | None) -> Verdict:
+def _judge(file: ModelFile, engines: list[_Engine], suites: list[_Suite], live: Finalized | None) -> Verdict:
     comparisons: list[Comparison] = []
     problems: list[str] = []
     culprits: list[str | None] = []
-    engines = list(_engines(file, path))
     for engine in engines:
         try:
             results, suspect = _examine(engine, suites, file.manifest, engine is engines[0])
@@ -117,7 +120,7 @@ def _judge(file: ModelFile, path: str, suites: list[_Suite], live: Finalized | N
     )
 
 
-def _engines(file: ModelFile, path: str) -> Iterator[_Engine]:
+def _engines(file: ModelFile, path: str, mlp: TernaryMLP | None) -> Iterator[_Engine]:
     def on_onnxruntime(name: str, start: _Start) -> _Engine:
         def prepare() -> Callable[[Feed], Arrays]:
             session = Session(start(path), file.manifest, kernels=False)
@@ -127,7 +130,7 @@ def _engines(file: ModelFile, path: str) -> Iterator[_Engine]:
 
     if file.layers:
         name = "Rust semantics" if file.manifest.kind == "ternary_mlp" else "numpy reference"
-        yield _Engine(name, lambda: Interpreter(file).outputs)
+        yield _Engine(name, lambda: Interpreter(file, mlp).outputs)
     for name, level in _LEVELS.items():
         yield on_onnxruntime(f"onnxruntime, {name} optimisation", partial(open_session, level=level))
     if file.layers and (library := find_library()):

@@ -23,7 +23,14 @@ def bind(
     sizes: dict[str, int] = {}
     for spec in specs:
         for axis, size in zip(spec.shape, feed[spec.name].shape, strict=True):
-            if isinstance(axis, str) and sizes.setdefault(axis, size) != size:
+            if isinstance(axis, int):
+                continue
+            least, most = spec.axis_limits.get(axis, (size, size))
+            if not least <= size <= most:
+                raise TernedgeError(
+                    f"input {spec.name!r} has {axis} {size}; the model takes {least} to {most}"
+                )
+            if sizes.setdefault(axis, size) != size:
                 raise TernedgeError(f"input {spec.name!r} has {axis} {size}, and another has {sizes[axis]}")
     return feed
 

@@ -47,7 +47,7 @@ class Session:
         self._run = session._sess.run
         self._outputs = [spec.name for spec in manifest.outputs]
         self._dtype = self._name = self._row_shape = None
-        if len(manifest.inputs) == 1:
+        if len(manifest.inputs) == 1 and not manifest.inputs[0].axis_limits:
             (spec,) = manifest.inputs
             if spec.dtype == "float32" and len(spec.shape) > 1 and isinstance(spec.shape[0], str):
                 self._dtype, self._name, self._row_shape = np.dtype(np.float32), spec.name, spec.shape[1:]

@@ -56,7 +56,7 @@ def resume_checkpoint(
             raise TernedgeError(
                 f"{path} is from a run whose {name} was {run.settings.get(name)}, not {value}; {restart}"
             )
-    weights = {name.removeprefix("model."): x for name, x in tensors.items() if name.startswith("model.")}
+    weights = _model_part(tensors)
     stored, wanted = ({name: x.shape for name, x in group.items()} for group in (weights, _weights(model)))
     if stored != wanted:
         name = min(name for name, _ in stored.items() ^ wanted.items())
@@ -73,6 +73,15 @@ def resume_checkpoint(
         {**optimizer.state_dict(), "state": {i: found for i, found in state.items() if found}}
     )
     return run.history
+
+
+def read_weights(path: PathLike) -> dict[str, Tensor]:
+    """The model's state dict in a checkpoint."""
+    return _model_part(_read(path)[0])
+
+
+def _model_part(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {name.removeprefix("model."): x for name, x in tensors.items() if name.startswith("model.")}
 
 
 def _read(path: PathLike) -> tuple[dict[str, Tensor], _Run]:

@@ -26,6 +26,7 @@ from ternedge.training.processes import Process
 from ternedge.training.reports import EpochReport, FitReport, TritWatch
 
 _SETTLING_BATCHES = 100
+_MOST_LINES = 20
 
 
 @dataclass(frozen=True)
@@ -135,7 +136,10 @@ class _Run:
             history.append(EpochReport(epoch, loss, metric, score, zeros, flips, time.perf_counter() - start))
             if checkpoint is not None and self.process.rank == 0:
                 save_checkpoint(checkpoint, self.model, self.optimizer, identity, history)
-            if self.shown:
+            if (
+                self.shown
+                and (self.settings.epochs - epoch) % math.ceil(self.settings.epochs / _MOST_LINES) == 0
+            ):
                 tqdm.write(str(history[-1]), file=sys.stderr)
         return FitReport(tuple(history), str(self.process.device), resumed_after)
 
