@@ -1,6 +1,8 @@
 """The `ternedge` command. Each subcommand is `command` in the module of its name, imported on use."""
 
+import io
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -39,6 +41,10 @@ def _ternedge() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command line and return its exit status."""
+    # Asked to end, unwind as for Ctrl-C, so that no draft of a file stays behind.
+    on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = _ternedge.main(arguments, prog_name="ternedge", standalone_mode=False)
         sys.stdout.flush()
@@ -59,6 +65,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(error, BrokenPipeError):  # as in `| head`: the reader has all that it wants
             return Status.FAILED
         return _fail(f"{error.filename or 'the output'}: {error.strerror or first_line(error)}")
+    finally:
+        signal.signal(signal.SIGTERM, on_terminate)
     return int(status or Status.DONE)
 
 

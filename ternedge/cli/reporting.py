@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import json
 import math
+import os
 from collections.abc import Callable
 from enum import IntEnum
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any
 import click
 
 FILE = click.Path(path_type=Path, readable=False)  # whoever opens it says what is wrong, with status 1
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 
 
 class Status(IntEnum):
@@ -24,19 +26,30 @@ class Status(IntEnum):
 def reported(action: Callable[..., object]) -> Callable[..., Status]:
     """Give a command `--json`, and print the dataclass that it returns. A false `ok` in it exits with 3."""
 
-    @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+    @json_option
     @functools.wraps(action)
     def print_report(as_json: bool, **options: Any) -> Status:
         report = action(**options)
-        click.echo(json.dumps(plain(report), indent=2) if as_json else str(report))
+        if is_first_process():
+            show(report, as_json)
         return Status.DONE if getattr(report, "ok", True) else Status.CHECK_FAILED
 
     return print_report
 
 
+def show(report: object, as_json: bool) -> None:
+    click.echo(json.dumps(plain(report), indent=2) if as_json else str(report))
+
+
 def note(text: str) -> None:
     """Say something on the way. It goes to stderr, so that stdout holds the result alone."""
-    click.echo(text, err=True)
+    if is_first_process():
+        click.echo(text, err=True)
+
+
+def is_first_process() -> bool:
+    """Of the processes that torchrun starts, only the first prints and writes."""
+    return "TORCHELASTIC_RUN_ID" not in os.environ or os.environ.get("RANK") == "0"
 
 
 def plain(value: Any) -> Any:

@@ -73,7 +73,7 @@ class SteTrainer:
         return float(self._step(*self._sample(x, target, "")))
 
     def train(self, samples: Iterable[tuple[ArrayLike, ArrayLike]]) -> QatResult:
-        """Run the (input, target) pairs in their given order, `config.epochs` times. The log goes to stderr."""
+        """Run the (input, target) pairs in their given order, `config.epochs` times, logging to stderr."""
         config = self.config
         pairs = [self._sample(x, target, f" of sample {index}") for index, (x, target) in enumerate(samples)]
         if not pairs:
