@@ -57,7 +57,7 @@ def pick(arrays: dict[str, np.ndarray], *names: str) -> str | None:
 
 
 def rows_of(array: np.ndarray, rows: slice) -> np.ndarray:
-    """A copy of some rows. Pages of a mapped file stay resident until it is unmapped, so it is mapped anew."""
+    """A copy of some rows. A mapped file is mapped anew, as its pages stay resident until it is unmapped."""
     return np.array(
         (np.load(str(array.filename), mmap_mode="r") if isinstance(array, np.memmap) else array)[rows]
     )

@@ -19,7 +19,7 @@ CELLS_PER_BLOCK = 2**16
 class Column:
     """Some rows of one column. `cells` are text, or numbers where the file has types.
 
-    `places` number the rows for messages, after the words in `source`. `marks` are the possible decimal marks.
+    In messages, `places` number the rows after the words in `source`. `marks` are the possible decimal marks.
     """
 
     name: str

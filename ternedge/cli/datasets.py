@@ -38,7 +38,7 @@ class Choices:
 
 @dataclass(frozen=True)
 class Dataset:
-    """Inputs by name. `target` holds int64 class numbers or float32 values; it is None for unlabelled rows."""
+    """Inputs by name. `target` holds int64 class numbers or float32 values, or is None if unlabelled."""
 
     inputs: dict[str, np.ndarray]
     target: np.ndarray | None
@@ -90,7 +90,7 @@ def read_inputs(path: Path, input_names: Sequence[str] = ()) -> Dataset:
 
 
 def _from_arrays(path: Path, choices: Choices, labelled: bool = True) -> Dataset:
-    """The target is `y` unless it is named. The inputs are those that the model names, or `x`, or all the rest."""
+    """The target is `y` unless it is named. The inputs are those the model names, `x`, or all the rest."""
     if choices.categorical or choices.fill_missing:
         raise TernedgeError("--categorical and --fill-missing apply to tables, not to arrays")
     arrays = read_arrays(path)
@@ -198,10 +198,10 @@ class _Feature:
 
     def _require_few(self, most: int) -> None:
         if self.codes and len(self.codes) > most:
-            other = f", or keep it with --categorical {self.name!r}" * (most < MAX_CATEGORIES)
+            other = ", or --categorical to keep it" * (most < MAX_CATEGORIES)
             raise TernedgeError(
-                f"column {self.name!r} holds more than {most} different texts, such as {listed(list(self.codes)[:2])}, "
-                f"and not numbers; leave it out with --drop {self.name!r}{other}"
+                f"column {self.name!r} holds more than {most} different texts, such as "
+                f"{listed(list(self.codes)[:2])}, and not numbers; pass --drop {self.name!r}{other}"
             )
 
 

@@ -91,8 +91,8 @@ def _own_model(factory: str, example: Path, given: dict[str, Any]) -> tuple[Any,
     )
     if own.original is not None and not given["as_is"]:
         raise TernedgeError(
-            "these weights were trained in float, and rounding them to trits would lose most of their accuracy. "
-            f"Fine-tune and export with 'ternedge train DATA --model {factory} --weights FILE', or pass --as-is"
+            "these weights are not trained as ternary ones, and rounding them loses much accuracy. Fine-tune "
+            f"and export with 'ternedge train DATA --model {factory} --weights FILE', or pass --as-is"
         )
     rows = read_inputs(example, own.input_names)
     sample = rows.example().arguments

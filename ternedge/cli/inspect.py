@@ -13,7 +13,7 @@ from ternedge.cli.reporting import FILE, reported
 def command(model: Path) -> object:
     """List a model's layers, inputs, outputs and size.
 
-    Each layer that is not ternary comes with the reason, and the last line says whether the outputs are exact.
+    A layer that is not ternary comes with the reason. The last line says whether the outputs are exact.
     """
     from ternedge.graph.summaries import summarise_file
 

@@ -22,7 +22,7 @@ from ternedge.training.loop import fit
 
 @dataclass(frozen=True)
 class Trained:
-    """`score` is the file's `metric` on the validation rows, and `baseline` that of the best constant answer."""
+    """`score` is the file's `metric` on the validation rows, and `baseline` that of a constant answer."""
 
     ok: bool
     path: Path
@@ -49,25 +49,18 @@ class Trained:
     def parity(self) -> str:
         if not self.ok:
             return f"FAILED: the file differs from torch; see 'ternedge verify {self.path}'"
-        return f"{'no bit differs from' if self.exact else 'within tolerance of'} torch on {self.verified_rows:,} rows"
+        closeness = "no bit differs from" if self.exact else "within tolerance of"
+        return f"{closeness} torch on {self.verified_rows:,} rows"
 
     def __str__(self) -> str:
-        rows = [
-            (
-                "trained",
-                f"{self.epochs} epoch{'s' * (self.epochs != 1)} on {self.training_rows:,} rows in {self.seconds:.1f} s",
-            )
-        ]
-        rows += (
-            [("validation", f"{self.quality} on {self.validation_rows:,} held-out rows")]
-            if self.metric
-            else []
-        )
-        rows += [("parity", self.parity)]
-        rows += [
-            ("wrote", f"{self.path}: {self.ternary_weights:,} ternary weights in {self.file_bytes:,} bytes")
-        ]
-        rows += [("", f"{self.recording}: those rows, and torch's answers")] if self.recording else []
+        epochs = f"{self.epochs} epoch{'s' * (self.epochs != 1)}"
+        rows = [("trained", f"{epochs} on {self.training_rows:,} rows in {self.seconds:.1f} s")]
+        if self.metric:
+            rows.append(("validation", f"{self.quality} on {self.validation_rows:,} held-out rows"))
+        size = f"{self.ternary_weights:,} ternary weights in {self.file_bytes:,} bytes"
+        rows += [("parity", self.parity), ("wrote", f"{self.path}: {size}")]
+        if self.recording:
+            rows.append(("", f"{self.recording}: {self.verified_rows:,} of your rows, and torch's answers"))
         return aligned(rows, "<<")
 
 
@@ -79,7 +72,7 @@ def produce(
     recording: Path | None = None,
     **settings: Any,
 ) -> Trained | None:
-    """`settings` go to `fit`, over the blueprint's. Under torchrun, only the first process writes and reports."""
+    """`settings` go to `fit`, over the blueprint's. Under torchrun, only the first process goes on."""
     start = time.perf_counter()
     held_out = (validation.arguments, validation.target) if len(validation) else None
     settings = blueprint.settings | {name: value for name, value in settings.items() if value is not None}

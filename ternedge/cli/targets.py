@@ -48,7 +48,7 @@ def read_target(blocks: Sequence[Column], task: str | None) -> tuple[np.ndarray,
 
 
 def _are_classes(counts: Counter[str], numbers: dict[str, float], numeric: bool) -> bool:
-    """Words and codes such as 007 are classes. So are whole numbers that are few, or that count up from 0 or 1."""
+    """Words, codes such as 007, and whole numbers that are few or that count up from 0 or 1."""
     repeated = len(counts) <= max(counts.total() // 2, 2)
     if 2 * len(numbers) < len(counts) or (repeated and (not numeric or any(map(_PADDED.fullmatch, numbers)))):
         return True

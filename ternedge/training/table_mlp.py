@@ -47,7 +47,7 @@ class TableEncoding(nn.Module):
 def make_table_mlp(
     x: Tensor, outputs: int, hidden: Sequence[int], categories: Mapping[int, int] | None = None
 ) -> nn.Sequential:
-    """A float network whose scaling is fitted to the training rows `x`. Its layers are hidden1, ..., output."""
+    """A float network with scaling fitted to the training rows `x`. Its layers are hidden1, ..., output."""
     encoding = TableEncoding(x.flatten(1), categories or {})
     model, width = nn.Sequential(), encoding.width
     model.add_module("encoding", encoding)
