@@ -1,0 +1,1 @@
+"""The kernels, each an operator of `format.operators` bit for bit."""

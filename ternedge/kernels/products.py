@@ -1,0 +1,164 @@
+"""The two ways to multiply rows of codes by columns of trits. Both keep two bits a weight.
+
+A tile is `columns` outputs wide, one to each 32-bit lane of `vectors` registers. Its weights are a run of
+steps, and each step a few words of every column. A step reads 16 bytes of each encoded row.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+from ternedge.kernels.builder.arithmetic import across, lanewise
+from ternedge.kernels.builder.flow import span
+from ternedge.kernels.builder.values import I32, I64, Value, Variable, typed, vector
+
+STEP_BYTES = 16
+Partials = list[Variable]  # the running state of one row and one vector of columns
+
+
+@dataclass(frozen=True)
+class Product(ABC):
+    """`total - row term + (origin - input_zero) * sum(trits)` is the layer's sum."""
+
+    name: str
+    lanes: int
+    vectors: int
+    rows: int  # the tallest tile that the registers hold
+    depth: int | None  # steps after which partial sums must be widened
+    widen: Callable[[list[Value]], Value]  # partial sums to int32 lanes
+
+    step_codes: ClassVar[int]
+    origin: ClassVar[int]
+    cost: ClassVar[int]  # of a step of one column, in 8-bit multiply-adds
+
+    @property
+    def columns(self) -> int:
+        return self.lanes * self.vectors
+
+    @property
+    def step_words(self) -> int:
+        return self.step_codes // 16
+
+    @abstractmethod
+    def pack(self, digits: Value) -> list[Value]:
+        """The words of one step of a column, from its `trit + 1` in bytes."""
+
+    @abstractmethod
+    def encode(self, line: Value, steps: Value, row: Value) -> Value:
+        """Make a line of codes, zero-padded to 64 bytes, into an encoded row. Gives its row term."""
+
+    @abstractmethod
+    def start(self, height: int) -> Partials: ...
+
+    @abstractmethod
+    def advance(
+        self, tile: list[list[Partials]], words: list[Callable[[int], Value]], weights: Value
+    ) -> None:
+        """One step. `words[r](i)` is word `i` of row `r` in every lane."""
+
+    @abstractmethod
+    def total(self, partials: Partials) -> Value: ...
+
+    def _weights(self, step: Value, word: int) -> list[Value]:
+        first = step + word * self.columns
+        return [(first + index * self.lanes).load(self.lanes) for index in range(self.vectors)]
+
+
+@dataclass(frozen=True)
+class ByteProduct(Product):
+    """Four codes times four digits `trit + 1` in each lane. Bits 2f and 2f+1 of byte j hold digit 4f + j."""
+
+    zeros: Callable[[], list[Value]]
+    dot: Callable[[list[Value], Value, Value], list[Value]]  # (partial sums, codes, digits)
+
+    step_codes, origin, cost = 16, 0, 16
+
+    def pack(self, digits: Value) -> list[Value]:
+        words = digits.view(I32)
+        return [words[0] | words[1] << 2 | words[2] << 4 | words[3] << 6]
+
+    def encode(self, line: Value, steps: Value, row: Value) -> Value:
+        """The line is the row already. The term is the sum of its codes, each of which met `trit + 1`."""
+        totals = Variable(0, vector(I32, self.lanes))
+        for index in span(0, steps * 4, self.lanes):
+            codes = (line.view(I32) + index).load(self.lanes)
+            totals.set(totals + self.widen(self.dot(self.zeros(), codes, typed(0x01010101, codes.type))))
+        return across("add", totals)
+
+    def _spreads(self, height: int) -> bool:
+        """Short tiles sum each field apart: that hides latency, and odd fields need no shift."""
+        return 4 * height <= self.rows
+
+    def start(self, height: int) -> Partials:
+        return [Variable(zero) for zero in self.zeros() * (4 if self._spreads(height) else 1)]
+
+    def advance(
+        self, tile: list[list[Partials]], words: list[Callable[[int], Value]], weights: Value
+    ) -> None:
+        spread, size = self._spreads(len(tile)), len(self.zeros())
+        packed = self._weights(weights, 0)
+        for field in range(4):
+            kept = 2 * (field % 2) if spread else 0
+            digits = [(each >> (2 * field - kept)) & (0x03030303 << kept) for each in packed]
+            for row, word in zip(tile, words, strict=True):
+                codes = word(field)
+                for partials, some in zip(row, digits, strict=True):
+                    own = partials[field * size :][:size] if spread else partials
+                    for partial, value in zip(own, self.dot(list(own), codes, some), strict=True):
+                        partial.set(value)
+
+    def total(self, partials: Partials) -> Value:
+        size = len(self.zeros())
+        if len(partials) == size:
+            return self.widen(list(partials))
+        fields = [partials[index::size] for index in range(size)]
+        return self.widen([a + (b >> 2) + c + (d >> 2) for a, b, c, d in fields])
+
+
+@dataclass(frozen=True)
+class BitProduct(Product):
+    """Trits `code - 1` times trits, 32 in each lane, as a plane of zeros and a plane of signs.
+
+    Each bit position adds `product + 1` to a carry-save counter, so one population count serves both signs:
+    a zero product flips the low bit and carries what it held; any other carries when the signs agree.
+    """
+
+    counter: Callable[[Value], Value]  # lanes of bits, viewed in the widest type that one instruction counts
+    carry: Callable[[Value, Value, Value, Value], tuple[Value, Value]]  # (low, zeros, zeros, agree)
+
+    step_codes, origin, cost = 64, 1, 24
+
+    def _planes(self, codes: Value, sign: int) -> list[Value]:
+        loaded = codes.load(self.step_codes)
+        return [(loaded == code).bitcast(I64) for code in (1, sign)]
+
+    def pack(self, digits: Value) -> list[Value]:
+        """Weights mark -1 where rows mark +1, so that exclusive or finds agreement."""
+        return [(plane >> shift).to(I32) for plane in self._planes(digits, 0) for shift in (0, 32)]
+
+    def encode(self, line: Value, steps: Value, row: Value) -> Value:
+        for step in span(0, steps):
+            for index, plane in enumerate(self._planes(line + step * self.step_codes, 2)):
+                row.view(I64)[2 * step + index] = plane
+        return (steps * self.step_codes).to(I32)
+
+    def start(self, height: int) -> Partials:
+        zero = typed(0, vector(I32, self.lanes))
+        return [Variable(zero), Variable(self.counter(zero))]
+
+    def advance(
+        self, tile: list[list[Partials]], words: list[Callable[[int], Value]], weights: Value
+    ) -> None:
+        for half in (0, 1):
+            columns = list(zip(self._weights(weights, half), self._weights(weights, 2 + half), strict=True))
+            for row, word in zip(tile, words, strict=True):
+                row_zeros, row_signs = word(half), word(2 + half)
+                for (low, count), (zeros, signs) in zip(row, columns, strict=True):
+                    flipped, carries = self.carry(low.get(), row_zeros, zeros, row_signs ^ signs)
+                    low.set(flipped)
+                    count.set(count + lanewise("ctpop", self.counter(carries)))
+
+    def total(self, partials: Partials) -> Value:
+        low, count = partials
+        return self.widen([count]) * 2 + self.widen([lanewise("ctpop", self.counter(low))])
