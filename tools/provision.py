@@ -13,7 +13,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from tools.cache import CACHE, build_once, is_built
+import tomllib
+
+from tools.cache import CACHE, REPOSITORY, build_once, is_built
 
 DEBIAN_PACKAGES = {"qemu-aarch64": "qemu-user", "chromium": "chromium", "npm": "npm", "c++": "g++"}
 ARM_PYTHON = "3.11"  # that of Debian 12
@@ -61,7 +63,7 @@ def install_arm_wheels(folder: Path, packages: tuple[str, ...], *options: str) -
 
 
 def _install_sysroot(folder: Path, packages: tuple[str, ...]) -> None:
-    """Unpack arm64 packages and their dependencies, with an apt state of our own so that no root is needed."""
+    """Unpack arm64 packages and their dependencies. With an apt state of our own, this needs no root."""
     state = folder / "apt"
     for part in ("lists/partial", "archives/partial"):
         (state / part).mkdir(parents=True)
@@ -98,12 +100,10 @@ SYSROOT = Kit(
     (f"python{ARM_PYTHON}-minimal", f"libpython{ARM_PYTHON}-stdlib", "libstdc++6"),
     _install_sysroot,
 )
-ARM_WHEELS = Kit("arm-wheels", sys.executable, ("click", "numpy", "onnx", "onnxruntime"), install_arm_wheels)
+_BASE = tuple(tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]["dependencies"])
+ARM_WHEELS = Kit("arm-wheels", sys.executable, _BASE, install_arm_wheels)
 OLDEST = Kit(
-    "oldest",
-    sys.executable,
-    ("click==8.2.*", "numpy==1.24.*", "onnx==1.17.*", "onnxruntime==1.17.*"),
-    install_wheels,
+    "oldest", sys.executable, tuple(f"{need.replace('>=', '==')}.*" for need in _BASE), install_wheels
 )
 WEB = Kit("web", "npm", ("onnxruntime-web@1.31.1", "playwright-core@1.66.1"), _install_npm)
 CPP = Kit("cpp", "micromamba", ("onnxruntime-cpp=1.24.2=*cpu",), _install_conda)
