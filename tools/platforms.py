@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from tools.cache import CACHE, REPOSITORY, build_once
-from tools.provision import ARM_PYTHON, ARM_WHEELS, OLDEST, SYSROOT, Kit
+from tools.provision import ARM_PYTHON, ARM_WHEELS, OLDEST, SYSROOT, WEB, Kit
 
 # The part number and the features that Linux reports for each core.
 ARM_CORES = {
@@ -25,7 +25,9 @@ ARM_CORES = {
 
 def find_missing(programs: tuple[str, ...], kits: tuple[Kit, ...]) -> str:
     """Why something cannot run here, or nothing if it can."""
-    lacking = [name for name in programs if not shutil.which(name)] + [k.name for k in kits if not k.ready]
+    lacking = [name for name in dict.fromkeys(programs) if not shutil.which(name)] + [
+        k.name for k in kits if not k.ready
+    ]
     return f"needs {', '.join(lacking)}: run python -m tools.provision" if lacking else ""
 
 
@@ -88,6 +90,18 @@ PLATFORMS = {
     "nehalem": Platform("qemu-x86_64", "Nehalem"),  # no AVX at all
     **{core: Platform("qemu-aarch64", core, ARM_WHEELS) for core in ARM_CORES},
 }
+WEB_HOSTS = ("node", "chromium")
+
+
+def missing_for_web(host: str) -> str:
+    return find_missing(("node", host), (WEB,))
+
+
+def run_node(script: str, *arguments: object) -> subprocess.CompletedProcess:
+    """One of the checkout's scripts, told where onnxruntime-web and Chromium are."""
+    places = {"WEB_PACKAGES": str(WEB.folder), "CHROMIUM": shutil.which("chromium") or ""}
+    command = ["node", str(REPOSITORY / script), *map(str, arguments)]
+    return subprocess.run(command, env=os.environ | places, capture_output=True, text=True, timeout=600)
 
 
 def main() -> None:
