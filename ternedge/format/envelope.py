@@ -6,6 +6,7 @@ A ModelProto is a flat list of protobuf fields. Walking that list here, without 
 
 import hashlib
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,8 +19,9 @@ from ternedge.format.manifest import FORMAT_VERSION, Manifest
 
 VERSION_KEY, MANIFEST_KEY, DIGEST_KEY = "ternedge.format", "ternedge.manifest", "ternedge.digest"
 
-_METADATA_FIELD = 14
-_DIGESTED_FIELDS = (7, 8, 25)  # graph, opset_import, functions
+_GRAPH_FIELD, _METADATA_FIELD = 7, 14
+_DIGESTED_FIELDS = (_GRAPH_FIELD, 8, 25)  # with opset_import and functions
+_SPARSE_INITIALIZER_FIELD = 15  # of a graph
 _VARINT, _DELIMITED = 0, 2
 
 
@@ -51,6 +53,8 @@ def read_envelope(path: PathLike) -> Envelope:
         manifest = msgspec.json.decode(metadata.get(MANIFEST_KEY, ""), type=Manifest)
     except (msgspec.MsgspecError, RecursionError) as error:
         raise TernedgeError(f"{path} has damaged metadata: {error}") from error
+    if _has_sparse_initializer(content):
+        raise TernedgeError(f"{path} is not a valid ternedge model: it declares a sparse tensor")
     digest = metadata.get(DIGEST_KEY, "")
     return Envelope(content, manifest, digest, digest == content_digest(content))
 
@@ -86,6 +90,14 @@ def _metadata(content: bytes) -> dict[str, str]:
         dict(_fields(entry)) for number, entry in _fields(memoryview(content)) if number == _METADATA_FIELD
     )
     return {str(entry.get(1, b""), "utf-8"): str(entry.get(2, b""), "utf-8") for entry in entries}
+
+
+def _has_sparse_initializer(content: bytes) -> bool:
+    """Export writes none, and onnxruntime would expand one to whatever size it declares."""
+    graphs = (payload for number, payload in _fields(memoryview(content)) if number == _GRAPH_FIELD)
+    with suppress(ValueError):  # the digest, or else the parser, speaks for a malformed graph
+        return any(number == _SPARSE_INITIALIZER_FIELD for graph in graphs for number, _ in _fields(graph))
+    return False
 
 
 def _fields(message: memoryview) -> Iterator[tuple[int, memoryview]]:

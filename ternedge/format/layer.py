@@ -37,8 +37,9 @@ class Layer:
         return unpack(stored, self.attributes["fan_in"]) if self.operator.packed else stored
 
     def digest(self) -> str:
-        """A short fingerprint of the tensors, which tells in a damaged file which layer was hit."""
+        """A short fingerprint of the attributes and tensors, which tells in a damaged file which layer was hit."""
         content = b"".join(self.tensors[name].tobytes() for name in self.operator.tensors)
+        content += b"".join(np.float32(self.attributes[name]).tobytes() for name in self.operator.attributes)
         return hashlib.sha256(content).hexdigest()[:8]
 
     def _require(self, holds: object, rule: str) -> None:

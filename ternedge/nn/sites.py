@@ -6,6 +6,7 @@ from enum import IntEnum
 import torch
 from torch import Tensor, nn
 
+from ternedge.errors import TernedgeError
 from ternedge.nn.grids import Grid
 from ternedge.nn.quantizers import RowQuantizer, eight_bit_rows, round_rows, round_to_grid, ternary_rows
 
@@ -86,7 +87,9 @@ class Site(nn.Module):
             return product(mark(x, self.marker), weight)
         if self.activations == "indices":
             return round_rows(product(x, weight), self.weight_quantizer)
-        weight = round_rows(weight.flatten(1), self.weight_quantizer).view_as(weight)
+        rounded = round_rows(weight.flatten(1), self.weight_quantizer).view_as(weight)
+        # Filters keep their memory format, as that selects torch's faster channels-last kernels.
+        weight = torch.empty_like(weight).copy_(rounded) if weight.ndim == 4 else rounded
         if self.activations == "dynamic":
             return product(round_rows(x, eight_bit_rows), weight)
         unseen = int(self.stage) == _Stage.UNSEEN

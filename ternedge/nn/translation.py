@@ -100,9 +100,8 @@ def _untranslatable(model: FinalizedModel, error: BaseException) -> TernedgeErro
         error = error.__cause__
     advice = "Replace it with operators that torch.onnx.export supports, or move it outside the model"
     if found := re.search(r"No ONNX function found for <OpOverload\(op='([\w.]+)'", str(error)):
-        places = (
-            node.meta.get("place") for node in model.program.graph.nodes if found[1] in str(node.target)
-        )
+        stem = found[1].rpartition(".")[2]
+        places = (node.meta.get("place") for node in model.program.graph.nodes if stem in str(node.target))
         place = next(filter(None, places), "the model")
         return TernedgeError(f"cannot export {place}: ONNX has no form of {found[1]}. {advice}")
     return TernedgeError(f"cannot export the model: {first_line(error)[:300]}. {advice}")

@@ -11,7 +11,7 @@ import onnxruntime as ort
 
 from ternedge.errors import TernedgeError
 from ternedge.files import PathLike
-from ternedge.format.envelope import Envelope, read_envelope
+from ternedge.format.envelope import read_envelope
 from ternedge.format.manifest import BATCH, Manifest
 from ternedge.format.probes import probe_inputs, stored_part
 from ternedge.graph.reading import ModelFile, parse_model
@@ -33,12 +33,13 @@ from ternedge.runtime.library import find_library, instruction_set
 from ternedge.runtime.session import Session, open_session
 from ternedge.rust_compat import TernaryMLP
 
-_LEVELS = {
+OPTIMISATION_LEVELS = {
     "no": ort.GraphOptimizationLevel.ORT_DISABLE_ALL,
     "basic": ort.GraphOptimizationLevel.ORT_ENABLE_BASIC,
     "extended": ort.GraphOptimizationLevel.ORT_ENABLE_EXTENDED,
     "full": ort.GraphOptimizationLevel.ORT_ENABLE_ALL,
 }
+_CHANGED = "the file was changed or damaged after export: it does not match its digest"
 _PROBES = "self-check probes"
 _Start = Callable[[Any], ort.InferenceSession]
 
@@ -73,10 +74,14 @@ def verify(
     mlp = model if isinstance(model, TernaryMLP) else None
     live = None if model is None or mlp else require_finalized(model)
     envelope = read_envelope(path)
-    if not envelope.intact:
-        problem = "the file was changed or damaged after export: it does not match its digest"
-        return Verdict(False, first_divergence=_changed_layer(envelope, path), problems=(problem,))
-    file = parse_model(envelope, path)
+    try:
+        file = parse_model(envelope, path)
+    except TernedgeError:
+        if envelope.intact:
+            raise
+        return Verdict(False, problems=(_CHANGED,))
+    if (changed := _changed_layer(file)) or not envelope.intact:  # nothing of such a file is run
+        return Verdict(False, first_divergence=changed, problems=(_CHANGED,))
     del envelope
     manifest = file.manifest
     suites = [_suite(_PROBES, manifest, probe_inputs(manifest.self_check, manifest.inputs), live)]
@@ -103,7 +108,9 @@ def _judge(file: ModelFile, engines: list[_Engine], suites: list[_Suite], live: 
                     by_layer = live.layer_outputs(*suspect.values())
                     culprits.append(first_unequal_layer(file, Interpreter(file).values(suspect), by_layer))
             # A tolerance could hide a faulty layer, so there the two engines that users run are always probed.
-            elif file.layers and (suspect or (file.manifest.inexact and engine in engines[len(_LEVELS) :])):
+            elif file.layers and (
+                suspect or (file.manifest.inexact and engine in engines[len(OPTIMISATION_LEVELS) :])
+            ):
                 culprits.append(first_inexact_layer(file, engine.start, suspect or suites[0].feeds[0]))
                 if culprits[-1]:
                     problems.append(f"{engine.name}: layer {culprits[-1]} is not exact on equal input")
@@ -131,7 +138,7 @@ def _engines(file: ModelFile, path: str, mlp: TernaryMLP | None) -> Iterator[_En
     if file.layers:
         name = "Rust semantics" if file.manifest.kind == "ternary_mlp" else "numpy reference"
         yield _Engine(name, lambda: Interpreter(file, mlp).outputs)
-    for name, level in _LEVELS.items():
+    for name, level in OPTIMISATION_LEVELS.items():
         yield on_onnxruntime(f"onnxruntime, {name} optimisation", partial(open_session, level=level))
     if file.layers and (library := find_library()):
         yield on_onnxruntime(
@@ -193,11 +200,9 @@ def _suite(name: str, manifest: Manifest, inputs: Arrays, torch: Finalized | Arr
     return _Suite(name, feeds, [[output[rows] for output in answers] for rows in spans])
 
 
-def _changed_layer(envelope: Envelope, path: PathLike) -> str | None:
-    """The first layer that no longer has its own digest. Nothing of a changed file is run."""
-    try:
-        layers = parse_model(envelope, path).layers
-    except TernedgeError:
-        return None
-    records = (record for record in envelope.manifest.layers if record.name in layers)
-    return next((record.name for record in records if layers[record.name].digest() != record.digest), None)
+def _changed_layer(file: ModelFile) -> str | None:
+    """The first layer that no longer has its own digest."""
+    records = (record for record in file.manifest.layers if record.name in file.layers)
+    return next(
+        (record.name for record in records if file.layers[record.name].digest() != record.digest), None
+    )

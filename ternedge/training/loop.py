@@ -21,7 +21,7 @@ from ternedge.training.batches import Batch, Batches
 from ternedge.training.checkpoints import resume_checkpoint, save_checkpoint
 from ternedge.training.evaluation import batch_norms, in_mode, settle_statistics, validate
 from ternedge.training.objectives import Loss, Objective
-from ternedge.training.optimizers import default_learning_rate, make_optimizer, set_rate
+from ternedge.training.optimizers import default_learning_rate, make_optimizer, peak_rates, set_rates
 from ternedge.training.processes import Process
 from ternedge.training.reports import EpochReport, FitReport, TritWatch
 
@@ -145,13 +145,14 @@ class _Run:
 
     def _epoch(self, runner: nn.Module, batches: Batches, epoch: int) -> float:
         settings, losses = self.settings, []
+        peaks = peak_rates(self.optimizer, settings.learning_rate)
         self.model.train()
         title, hidden = f"epoch {epoch}/{settings.epochs}", None if self.shown else True
         for index, batch in enumerate(
             tqdm(self._stream(batches, epoch), title, len(batches), False, disable=hidden)
         ):
             step = (epoch - 1) * len(batches) + index
-            set_rate(self.optimizer, settings.learning_rate, step, settings.epochs * len(batches))
+            set_rates(self.optimizer, peaks, step, settings.epochs * len(batches))
             part, weight = (batch, 1.0) if batches.sharded else self.process.share(batch)
             with torch.autocast(self.process.device.type, torch.bfloat16, enabled=settings.bfloat16):
                 loss = self.objective(runner, part) * weight

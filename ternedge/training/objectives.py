@@ -124,10 +124,12 @@ def _hidden_states(model: nn.Module) -> Iterator[dict[str, Tensor]]:
     names = {module: name for name, module in model.named_modules() if isinstance(module, nn.LayerNorm)}
 
     def keep(module: nn.LayerNorm, _: Any, output: Tensor) -> None:
-        if not output.is_nested:
-            states[names[module]] = output.to(torch.float32, copy=True)
+        states[names[module]] = output.to(torch.float32, copy=True)
 
     with ExitStack() as hooks:
+        # Torch's fused encoder would never call its LayerNorms.
+        hooks.callback(torch.backends.mha.set_fastpath_enabled, torch.backends.mha.get_fastpath_enabled())
+        torch.backends.mha.set_fastpath_enabled(False)
         for module in names:
             hooks.enter_context(module.register_forward_hook(keep))
         yield states

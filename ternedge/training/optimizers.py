@@ -6,6 +6,7 @@ import torch
 from torch import nn
 
 _WARMUP = 0.1
+_LARGE_WEIGHT = 0.25
 
 
 def default_learning_rate(model: nn.Module) -> float:
@@ -14,18 +15,23 @@ def default_learning_rate(model: nn.Module) -> float:
 
 
 def make_optimizer(model: nn.Module, weight_decay: float) -> torch.optim.Optimizer:
-    """Matrices decay; biases and gains do not."""
+    """One group for the biases and gains, which do not decay, then one for each matrix."""
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    groups = [
-        {"params": [p for p in trained if p.ndim > 1], "weight_decay": weight_decay},
-        {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0.0},
-    ]
+    groups = [{"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0.0}]
+    groups += [{"params": [p], "weight_decay": weight_decay} for p in trained if p.ndim > 1]
     return torch.optim.AdamW(groups, fused=True)
 
 
-def set_rate(optimizer: torch.optim.Optimizer, peak: float, step: int, steps: int) -> None:
-    """Rises for the first tenth of the steps, then falls to zero along a cosine."""
+@torch.no_grad()
+def peak_rates(optimizer: torch.optim.Optimizer, rate: float) -> list[float]:
+    """Each group's rate. Adam's steps are of one size, and would never flip a trit of a very large matrix."""
+    sizes = (float(group["params"][0].float().square().mean().sqrt()) for group in optimizer.param_groups[1:])
+    return [rate, *(rate * max(1.0, size / _LARGE_WEIGHT) for size in sizes)]
+
+
+def set_rates(optimizer: torch.optim.Optimizer, peaks: list[float], step: int, steps: int) -> None:
+    """They rise for the first tenth of the steps, then fall to zero along a cosine."""
     done = (step + 0.5) / steps
     falling = 0.5 + 0.5 * math.cos(math.pi * (done - _WARMUP) / (1 - _WARMUP))
-    for group in optimizer.param_groups:
+    for group, peak in zip(optimizer.param_groups, peaks, strict=True):
         group["lr"] = peak * (done / _WARMUP if done < _WARMUP else falling)
