@@ -125,7 +125,7 @@ def _from_arrays(path: Path, choices: Choices, labelled: bool = True) -> Dataset
 def _from_table(source: Source, choices: Choices) -> Dataset:
     named = [*filter(None, [choices.target]), *choices.drop, *choices.categorical]
     table = source.table(named)
-    table.positions([*named, *table.names])
+    table.positions(table.names)  # refuses a table with no header, or with a name twice
     names = table.names
     dropped, categorical = table.positions(choices.drop), table.positions(choices.categorical)
     kept = [at for at in range(len(names)) if at not in dropped]

@@ -11,10 +11,13 @@ import clevercsv
 
 from ternedge.cli.columns import CELLS_PER_BLOCK, Column, Table, folded, tidy
 from ternedge.cli.numerals import MISSING, possible_marks, readings
+from ternedge.cli.reporting import note
 from ternedge.errors import TernedgeError
 
-_SAMPLE_BYTES = 2**20
+_SAMPLE_BYTES = 2**18
 _SAMPLE_ROWS = 50  # the header is among these
+# A table of numbers has too few letters to tell one old code page from another.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _Row = tuple[int, list[str]]  # a line number, and cells
 
 
@@ -53,10 +56,14 @@ def open_delimited(path: Path, wanted: Sequence[str], mark: str | None, encoding
 def _dialect(path: Path, encoding: str | None) -> tuple[str, str]:
     with path.open("rb") as file:
         sample = file.read(_SAMPLE_BYTES)
-    # Text that starts as ASCII most likely goes on as UTF-8.
-    encoding = (
-        encoding or chardet.detect(sample, max_bytes=_SAMPLE_BYTES, exclude_encodings=["ascii"])["encoding"]
-    )
+    if encoding is None:
+        found = chardet.detect(
+            sample, include_encodings=_ENCODINGS, max_bytes=_SAMPLE_BYTES, compat_names=False
+        )
+        # Text that is ASCII so far most likely goes on as UTF-8.
+        encoding = "utf-8" if found["encoding"] == "ascii" else found["encoding"]
+        if encoding == "cp1252":
+            note(f"{path} is not Unicode, so reading it as Windows-1252; --encoding names another code page")
     try:
         text = sample.decode(encoding or "utf-8", errors="replace")
     except LookupError as error:

@@ -38,10 +38,8 @@ def readings(cell: str, marks: str) -> list[float]:
 
 def possible_marks(cells: Iterable[str]) -> str:
     """The decimal mark of most cells that can be read only one way; both marks if there are none."""
-    votes: Counter[str] = Counter()
-    for cell in cells:
-        marks = [mark for mark in ".," if mark in cell and reading(cell, mark) is not None]
-        votes.update(mark for mark in marks if reading(cell, _OTHER_MARK[mark]) is None)
+    fitting = ([mark for mark in ".," if reading(cell, mark) is not None] for cell in cells)
+    votes = Counter(marks[0] for marks in fitting if len(marks) == 1)
     return votes.most_common(1)[0][0] if votes else ".,"
 
 

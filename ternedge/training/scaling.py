@@ -4,15 +4,13 @@ Each step is one exactly rounded float32 operation, so the file stays the same b
 is an average over several rows, so none of them copies a row into the file.
 """
 
-import math
-
 import torch
 from torch import Tensor, nn
 
 _SAMPLE_ROWS = 20_000
 _CURVE_POINTS = 64
 _BENDS = torch.logspace(-7, 5, 121, dtype=torch.float64)
-_MILD_BEND = math.log(3)  # uniform and exponential columns lie within this, and stay straight
+_MILD_BENDS = (0.25, 8)  # as a uniform or a slightly skewed column has; such columns stay straight
 _MOST_GAIN = 4.0
 
 
@@ -96,5 +94,6 @@ def _curve(distances: Tensor) -> tuple[float, float]:
     wanted = (torch.erfinv(ranks / (count + 1)) / torch.erfinv(top)).clamp(max=1)
     u = (points / reach).clamp(max=1)
     errors = (u / (u + _BENDS[:, None] * (1 - u)) - wanted).square().mean(1)
-    log_bend = float(_BENDS.log()[(errors + 1e-6 * _BENDS.log().abs()).argmin()])
-    return reach, math.exp(math.copysign(max(abs(log_bend) - _MILD_BEND, 0), log_bend))
+    # Where ties leave the bend open, the straightest wins.
+    bend = float(_BENDS[(errors + 1e-6 * _BENDS.log().abs()).argmin()])
+    return reach, 1.0 if _MILD_BENDS[0] < bend < _MILD_BENDS[1] else bend
