@@ -13,8 +13,8 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 if TYPE_CHECKING:
     from ternedge.format.schema import Schema as Schema
     from ternedge.graph.summaries import Summary
-    from ternedge.khead import AdaptiveKHead as AdaptiveKHead
     from ternedge.khead import K_CHOICES as K_CHOICES
+    from ternedge.khead import AdaptiveKHead as AdaptiveKHead
     from ternedge.khead import reinforce_step_count_loss as reinforce_step_count_loss
     from ternedge.nn.conversion import ternarize as ternarize
     from ternedge.nn.exporter import export as export

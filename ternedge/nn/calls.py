@@ -54,7 +54,9 @@ def as_tensor(value: Any) -> Tensor:
         raise TernedgeError(f"expected a tensor or an array, not a {type(value).__name__}")
     try:
         tensor = (
-            value if isinstance(value, Tensor) else torch.from_numpy(np.require(value, requirements="CW"))
+            value
+            if isinstance(value, Tensor)
+            else torch.from_numpy(np.require(value, requirements=["C", "W"]))
         )
     except TypeError as error:
         raise TernedgeError(f"expected numbers, not an array of {value.dtype}") from error

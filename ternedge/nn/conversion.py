@@ -41,7 +41,9 @@ def ternarize(
     if any(isinstance(module, Ternary) for module in model.modules()):
         raise TernedgeError("the model is ternary already")
     named = model.named_modules(remove_duplicate=False)
-    layers = {name: module for name, module in named if isinstance(module, tuple(_TERNARY_FORMS))}
+    layers: dict[str, Any] = {
+        name: module for name, module in named if isinstance(module, tuple(_TERNARY_FORMS))
+    }
     for name, layer in layers.items():
         if any(nn.parameter.is_lazy(parameter) for parameter in layer.parameters()):
             raise TernedgeError(

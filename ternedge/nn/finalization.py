@@ -118,7 +118,7 @@ def _usual_axes(model: nn.Module, x: torch.Tensor) -> list[int]:
         return list(range(x.ndim))  # token ids and masks
     attends = any(isinstance(module, nn.MultiheadAttention) for module in model.modules())
     convolves = any(isinstance(module, nn.modules.conv._ConvNd) for module in model.modules())
-    sequence = x.ndim == 3 and not convolves or x.ndim == 2 and attends
+    sequence = (x.ndim == 3 and not convolves) or (x.ndim == 2 and attends)
     return [0, 1] if sequence else [0] if x.ndim else []
 
 

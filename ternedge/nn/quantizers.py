@@ -54,7 +54,7 @@ class _RoundRows(torch.autograd.Function):
         return levels.mul_(scale).to(rows.dtype)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
         return gradient, None
 
 
@@ -68,7 +68,7 @@ class _RoundToGrid(torch.autograd.Function):
         return (x.float() / grid.scale).round_().clamp_(low, high).mul_(grid.scale).to(x.dtype)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
         if ctx.window:
             gradient = torch.ops.aten.hardtanh_backward(gradient, *ctx.saved_tensors, *ctx.window)
         return gradient, None

@@ -20,7 +20,7 @@ def first_inexact_layer(
     exposed = onnx.ModelProto()
     exposed.CopyFrom(file.proto)
     nodes = [node for node in exposed.graph.node if node.domain == DOMAIN]
-    ports = {}
+    ports: dict[str, str] = {}
     for node in nodes:
         operator = file.layers[node.name].operator
         ports |= dict.fromkeys(node.input[: len(operator.operands)], operator.source)

@@ -150,7 +150,8 @@ def _examine(
     engine: _Engine, suites: list[_Suite], manifest: Manifest, first: bool
 ) -> tuple[list[Comparison], Feed | None]:
     """The engine's comparisons and, if one failed, a batch on which it differed."""
-    run, results, suspect = engine.prepare(), [], None
+    run, suspect = engine.prepare(), None
+    results: list[Comparison] = []
     for suite in suites:
         found = [run(feed) for feed in suite.feeds]
         if first and suite.name == _PROBES:

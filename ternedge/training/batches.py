@@ -21,6 +21,7 @@ class Batch:
     @classmethod
     def of(cls, item: Any) -> "Batch":
         """From `(x, y)`, `(x1, x2, ..., y)`, `(x,)`, `x`, or a mapping that may have "labels"."""
+        inputs: Any
         if isinstance(item, Mapping):
             inputs, target = (
                 {key: value for key, value in item.items() if key != "labels"},

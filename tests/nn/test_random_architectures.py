@@ -62,7 +62,7 @@ def random_network(rng):
     for _ in range(rng.randint(1, 4)):
         shape = net(x).shape
         net.append(block(shape[1], min(shape[2:])))
-    net.extend(rng.choice([[], [kind("AdaptiveAvgPool")(rng.randint(1, 3))]]) + [nn.Flatten()])
+    net.extend([*rng.choice([[], [kind("AdaptiveAvgPool")(rng.randint(1, 3))]]), nn.Flatten()])
     width = rng.randint(5, 40)
     dense = [
         nn.Linear(net(x).shape[1], width),

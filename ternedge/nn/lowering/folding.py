@@ -68,14 +68,10 @@ def next_affine(
     per_channel = len(sizes) == rank and sizes[channel_axis] == constant.numel()
     if not per_channel or sizes[channel_axis] not in (1, value_of(node).shape[channel_axis]):
         return None
-    constant, one = constant.flatten(), torch.ones(1, dtype=torch.float64)
-    gain, offset = {
-        "add": (one, constant),
-        "sub": (one, -constant),
-        "mul": (constant, 0),
-        "div": (1 / constant, 0),
-    }[name]
-    return [user], Affine(gain, offset * one)
+    constant = constant.flatten()
+    if name in ("add", "sub"):
+        return [user], Affine(torch.ones_like(constant), constant if name == "add" else -constant)
+    return [user], Affine(constant if name == "mul" else 1 / constant, torch.zeros_like(constant))
 
 
 def final_step(

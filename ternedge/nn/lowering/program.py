@@ -72,7 +72,9 @@ class Program:
                 self._made[key] = self.lookup(f"{name}/requantize", value, value.grid.values(), grid)
             else:
                 scale = {"input_scale": grid.scale, "input_zero": grid.zero}
-                node = self.layer(f"{name}/quantize", f"Quantize_f32_{grid.port}", [value.node], **scale)
+                node = self.layer(
+                    f"{name}/quantize", f"Quantize_f32_{grid.port}", [value.node], None, **scale
+                )
                 self._made[key] = Value(node, grid, value.image_rank)
         return self._made.get(key, value)
 
