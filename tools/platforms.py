@@ -100,7 +100,8 @@ def missing_for_web(host: str) -> str:
 def run_node(script: str, *arguments: object) -> subprocess.CompletedProcess:
     """One of the checkout's scripts, told where onnxruntime-web and Chromium are."""
     places = {"WEB_PACKAGES": str(WEB.folder), "CHROMIUM": shutil.which("chromium") or ""}
-    command = ["node", str(REPOSITORY / script), *map(str, arguments)]
+    # Optimising all of onnxruntime's WebAssembly takes far longer than these runs, and changes no result.
+    command = ["node", "--liftoff-only", str(REPOSITORY / script), *map(str, arguments)]
     return subprocess.run(command, env=os.environ | places, capture_output=True, text=True, timeout=600)
 
 

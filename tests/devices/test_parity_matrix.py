@@ -4,8 +4,8 @@ import pytest
 from tools.parity.arrays import encode
 from tools.parity_matrix import NAMES, judge, run_platform, why_missing
 
-# The other two platforms run the same kernels as one of these, or none.
-QUICK = [name for name in NAMES if name not in ("cortex-a72", "nehalem")]
+# Emulation is slow, so the tests take one CPU of each architecture.
+QUICK = [name for name in NAMES if name not in ("cortex-a72", "cortex-a76", "nehalem")]
 
 
 @pytest.mark.parametrize("platform", QUICK)

@@ -16,5 +16,4 @@ async function inBrowser(page) {
 }
 
 const answers = await (host === "node" ? answerJob(require("onnxruntime-web"), job) : withPage(inBrowser));
-// Left to end by itself, Node.js would first finish optimising all of the WebAssembly.
-process.stdout.write(JSON.stringify(answers), () => process.exit());
+console.log(JSON.stringify(answers));
