@@ -17,6 +17,7 @@ _OSXSAVE = 27
 # CPUID's leaf, subleaf, register and bit, and the state that the feature needs.
 _X86_FEATURES = {
     "fma": (1, 0, _ECX, 12, _YMM_STATE),
+    "sse4a": (0x80000001, 0, _ECX, 6, 0),
     "avx2": (7, 0, _EBX, 5, _YMM_STATE),
     "bmi2": (7, 0, _EBX, 8, 0),
     "avxvnni": (7, 1, _EAX, 4, _YMM_STATE),
@@ -49,6 +50,7 @@ def _x86_has(features: Iterable[str]) -> list[Value]:
     saved = Variable(0, I32)
     with when((leaves[1, 0][_ECX] >> _OSXSAVE) & 1 == 1):
         saved.set(_instruction("xgetbv", "={ax},={dx},{cx}", 2, 0)[_EAX])
+    # Leaf 0 gives the highest basic leaf. Every x86-64 has the extended one, which is negative as an int32.
     return [
         ((select(leaves[0, 0][_EAX] >= leaf, leaves[leaf, sub][register], 0) >> bit) & 1 == 1)
         & (saved & state == state)

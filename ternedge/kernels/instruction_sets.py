@@ -1,12 +1,13 @@
 """The instruction sets that the library is built for: everything that differs between CPUs, as a table."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from llvmlite import ir
 
 from ternedge.kernels import instructions as op
 from ternedge.kernels.builder.values import I8, I16, I32, Value, typed, vector
+from ternedge.kernels.pairing import PairedProduct
 from ternedge.kernels.products import BitProduct, ByteProduct, Product
 
 
@@ -19,6 +20,8 @@ class InstructionSet:
     bits: BitProduct | None  # for three-level codes, where counting bits beats multiplying bytes
     look_up: Callable[[list[Value], Value], Value]
     masked: bool = False  # loads and stores can skip lanes
+    low_bytes: Callable[[Value], Value] = lambda words: words.to(I8)
+    paired: PairedProduct | None = None
 
     @property
     def vector_bytes(self) -> int:
@@ -44,19 +47,28 @@ _NEON_BITS = BitProduct(
     "popcount", 4, 2, 4, 15, op.uaddlp, counter=lambda bits: bits.view(I8), carry=op.carry_by_select
 )
 
+_VNNI = (16, 2, 8, None, _as_is, _zeros(I32, 16), op.vpdpbusd)
+_ICE_LAKE = InstructionSet(
+    "avx512",
+    "x86_64",
+    _AVX2 + _AVX512,
+    ByteProduct("vnni", *_VNNI),
+    BitProduct("popcount", 16, 2, 4, None, _as_is, counter=lambda bits: bits, carry=op.carry_by_vpternlog),
+    op.look_up_by_vpermb,
+    masked=True,
+    low_bytes=op.low_bytes_by_vpermb,
+)
+
 # Best first within each machine.
 INSTRUCTION_SETS = (
-    InstructionSet(
-        "avx512",
-        "x86_64",
-        _AVX2 + _AVX512,
-        ByteProduct("vnni", 16, 2, 8, None, _as_is, _zeros(I32, 16), op.vpdpbusd),
-        BitProduct(
-            "popcount", 16, 2, 4, None, _as_is, counter=lambda bits: bits, carry=op.carry_by_vpternlog
-        ),
-        op.look_up_by_vpermb,
-        masked=True,
+    # Only AMD has SSE4a. Its cores have four vector ports, of which two multiply.
+    replace(
+        _ICE_LAKE,
+        name="avx512-zen",
+        features=(*_ICE_LAKE.features, "sse4a"),
+        paired=PairedProduct("pairs", *_VNNI),
     ),
+    _ICE_LAKE,
     InstructionSet(
         "avx2",
         "x86_64",

@@ -1,6 +1,6 @@
 """The few machine instructions that LLVM does not find from portable code."""
 
-from ternedge.kernels.builder.arithmetic import mangled, select
+from ternedge.kernels.builder.arithmetic import joined, lanes_of, mangled, select
 from ternedge.kernels.builder.flow import call
 from ternedge.kernels.builder.values import I8, I16, I32, Value, typed, vector
 
@@ -61,12 +61,19 @@ def carry_by_vpternlog(low: Value, row_zeros: Value, zeros: Value, agree: Value)
     return flipped, ternlog(((b ^ c) & b) | (~(b ^ c) & a), agree, low, flipped)
 
 
+def low_bytes_by_vpermb(words: Value) -> Value:
+    order = lanes_of(I8, [*range(0, 128, 4)] * 2)
+    parts = [words.pick(range(start, start + 16)).view(I8) for start in range(0, words.lanes, 16)]
+    pairs = [_vpermi2b(low, order, high) for low, high in zip(parts[::2], parts[1::2], strict=True)]
+    return joined([pair.pick(range(32)) for pair in pairs])
+
+
+def _vpermi2b(low: Value, indices: Value, high: Value) -> Value:
+    return call("llvm.x86.avx512.vpermi2var.qi.512", low.type, low, indices, high)
+
+
 def look_up_by_vpermb(table: list[Value], codes: Value) -> Value:
-    low, high = (
-        call("llvm.x86.avx512.vpermi2var.qi.512", codes.type, table[first], codes, table[first + 1])
-        for first in (0, 2)
-    )
-    return select(codes < 0, high, low)
+    return select(codes < 0, _vpermi2b(table[2], codes, table[3]), _vpermi2b(table[0], codes, table[1]))
 
 
 def look_up_by_vpshufb(table: list[Value], codes: Value) -> Value:

@@ -5,8 +5,16 @@ import math
 from ternedge.format import limits
 from ternedge.format.operators import FLOAT_ATTRIBUTES, LIST_ATTRIBUTES, TOP_CODE, WINDOW, Operator
 from ternedge.format.packing import LARGEST_BYTE, TRITS_PER_BYTE
-from ternedge.kernels.builder.arithmetic import across, between, ceil_div, lanewise, magnitude
-from ternedge.kernels.builder.flow import routine, span, text
+from ternedge.kernels.builder.arithmetic import (
+    across,
+    between,
+    ceil_div,
+    lanewise,
+    magnitude,
+    round_up,
+    select,
+)
+from ternedge.kernels.builder.flow import call, routine, span, text, when
 from ternedge.kernels.builder.memory import CACHE_LINE, aligned, allocate, load_first
 from ternedge.kernels.builder.values import (
     BYTES,
@@ -21,11 +29,13 @@ from ternedge.kernels.builder.values import (
     Value,
     Variable,
     stack,
+    typed,
     vector,
 )
 from ternedge.kernels.host import STATUS, Tensor, api, attempt, constant_tensor, fetch, require
 
 _LARGEST_FLOAT_BITS = 0x7F7FFFFF
+_HUGE_PAGE, _MADV_HUGEPAGE = 2**21, 14
 
 
 class Plan(Record):
@@ -40,12 +50,14 @@ class Plan(Record):
     weights, table = Field(BYTES), Field(BYTES)
     multiplier, bias = Field(PointerTo(F32)), Field(BYTES)
 
-    memory = Field(BYTES)  # the one allocation, which the next two point into
+    memory = Field(BYTES)  # the one allocation, which the next four point into
     repacked = Field(BYTES)
-    offsets = Field(PointerTo(I32))  # for each output, what turns a kernel's total into `sum + int_bias`
+    # For each output, what turns a product's total into `sum + int_bias`. Null for pairs where they do not pay.
+    offsets, paired_offsets, spare_offsets = (Field(PointerTo(I32)) for _ in range(3))
 
     # The stages chosen at load.
     work, fill, finish = Field(BYTES), Field(BYTES), Field(BYTES)
+    line_slack = Field(I64)  # how far `fill` may write past a line, beyond rounding it up to a cache line
 
     @property
     def row_bytes(self) -> Value:
@@ -56,12 +68,16 @@ class Plan(Record):
         return self.kernel_shape[0] * self.kernel_shape[1]
 
     def reserve(self, repacked_bytes: Value) -> None:
-        """Zeroed room for `offsets` and `repacked`, with a vector's length to spare after each."""
-        offset_bytes = (self.outputs + CACHE_LINE) * 4
-        self.memory = allocate(I8, offset_bytes + repacked_bytes + 3 * CACHE_LINE)
+        """Zeroed room for `repacked`, and for the offsets, with a vector's length to spare after each."""
+        weight_bytes, offset_count = round_up(repacked_bytes, CACHE_LINE), round_up(self.outputs, 16) + 64
+        boundary = select(weight_bytes >= _HUGE_PAGE, _HUGE_PAGE, CACHE_LINE)
+        self.memory = allocate(I8, boundary + weight_bytes + 2 * 4 * offset_count)
         require(self.memory != 0, "there is no memory for its weights")
-        self.offsets = aligned(self.memory, CACHE_LINE)
-        self.repacked = aligned(self.offsets.view(I8) + offset_bytes, CACHE_LINE)
+        self.repacked = aligned(self.memory, boundary)
+        self.offsets = self.repacked + weight_bytes
+        self.spare_offsets = self.offsets + offset_count
+        with when(weight_bytes >= _HUGE_PAGE):  # whole pages only, so that none is resident for nothing
+            call("madvise", I32, self.repacked, weight_bytes & -_HUGE_PAGE, typed(_MADV_HUGEPAGE, I32))
 
 
 def read_node(plan: Plan, info: Value, operator: Operator) -> None:

@@ -9,12 +9,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
-from ternedge.kernels.builder.arithmetic import across, lanewise
+from ternedge.kernels.block import Block
+from ternedge.kernels.builder.arithmetic import lanes_of, lanewise, select, sum_each
 from ternedge.kernels.builder.flow import span
 from ternedge.kernels.builder.values import I32, I64, Value, Variable, typed, vector
 
 STEP_BYTES = 16
 Partials = list[Variable]  # the running state of one row and one vector of columns
+Tile = list[list[Partials]]
+Words = Callable[[int], Value]  # word `i` of a row's step, in every lane
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,11 @@ class Product(ABC):
         return self.lanes * self.vectors
 
     @property
+    def in_place(self) -> bool:
+        """Whether a line of codes is an encoded row as it stands."""
+        return self.step_codes == STEP_BYTES
+
+    @property
     def step_words(self) -> int:
         return self.step_codes // 16
 
@@ -45,17 +53,15 @@ class Product(ABC):
         """The words of one step of a column, from its `trit + 1` in bytes."""
 
     @abstractmethod
-    def encode(self, line: Value, steps: Value, row: Value) -> Value:
-        """Make a line of codes, zero-padded to 64 bytes, into an encoded row. Gives its row term."""
+    def encode(self, block: Block, top: Value, lines: list[Value]) -> None:
+        """Make lines of codes into the block's rows from `top` on, and give each its row term."""
 
     @abstractmethod
     def start(self, height: int) -> Partials: ...
 
     @abstractmethod
-    def advance(
-        self, tile: list[list[Partials]], words: list[Callable[[int], Value]], weights: Value
-    ) -> None:
-        """One step. `words[r](i)` is word `i` of row `r` in every lane."""
+    def advance(self, tile: Tile, words: list[Words], weights: Value) -> None:
+        """One step."""
 
     @abstractmethod
     def total(self, partials: Partials) -> Value: ...
@@ -78,13 +84,19 @@ class ByteProduct(Product):
         words = digits.view(I32)
         return [words[0] | words[1] << 2 | words[2] << 4 | words[3] << 6]
 
-    def encode(self, line: Value, steps: Value, row: Value) -> Value:
-        """The line is the row already. The term is the sum of its codes, each of which met `trit + 1`."""
-        totals = Variable(0, vector(I32, self.lanes))
-        for index in span(0, steps * 4, self.lanes):
-            codes = (line.view(I32) + index).load(self.lanes)
-            totals.set(totals + self.widen(self.dot(self.zeros(), codes, typed(0x01010101, codes.type))))
-        return across("add", totals)
+    def encode(self, block: Block, top: Value, lines: list[Value]) -> None:
+        terms, words = [Variable(0, vector(I32, self.lanes)) for _ in lines], block.steps * 4
+        for index in span(0, words, self.lanes):
+            read = lanes_of(I32, range(self.lanes)) < (words - index).to(I32)
+            for row, (line, term) in enumerate(zip(lines, terms, strict=True)):
+                place = line.view(I32) + index
+                codes = select(read, place.load(self.lanes), 0)
+                term.set(term + self._row_terms(block, top + row, index, place, codes))
+        (block.row_terms + top).store(sum_each(terms))
+
+    def _row_terms(self, block: Block, row: Value, first_word: Value, place: Value, codes: Value) -> Value:
+        """The codes themselves, as each will meet `trit + 1`."""
+        return self.widen(self.dot(self.zeros(), codes, typed(0x01010101, codes.type)))
 
     def _spreads(self, height: int) -> bool:
         """Short tiles sum each field apart: that hides latency, and odd fields need no shift."""
@@ -93,9 +105,7 @@ class ByteProduct(Product):
     def start(self, height: int) -> Partials:
         return [Variable(zero) for zero in self.zeros() * (4 if self._spreads(height) else 1)]
 
-    def advance(
-        self, tile: list[list[Partials]], words: list[Callable[[int], Value]], weights: Value
-    ) -> None:
+    def advance(self, tile: Tile, words: list[Words], weights: Value) -> None:
         spread, size = self._spreads(len(tile)), len(self.zeros())
         packed = self._weights(weights, 0)
         for field in range(4):
@@ -137,19 +147,19 @@ class BitProduct(Product):
         """Weights mark -1 where rows mark +1, so that exclusive or finds agreement."""
         return [(plane >> shift).to(I32) for plane in self._planes(digits, 0) for shift in (0, 32)]
 
-    def encode(self, line: Value, steps: Value, row: Value) -> Value:
+    def encode(self, block: Block, top: Value, lines: list[Value]) -> None:
+        rows, stride, steps = block.rows, block.stride, block.steps
         for step in span(0, steps):
-            for index, plane in enumerate(self._planes(line + step * self.step_codes, 2)):
-                row.view(I64)[2 * step + index] = plane
-        return (steps * self.step_codes).to(I32)
+            for row, line in enumerate(lines):
+                for index, plane in enumerate(self._planes(line + step * self.step_codes, 2)):
+                    (rows + (top + row) * stride).view(I64)[2 * step + index] = plane
+        (block.row_terms + top).store(typed((steps * self.step_codes).to(I32), vector(I32, len(lines))))
 
     def start(self, height: int) -> Partials:
         zero = typed(0, vector(I32, self.lanes))
         return [Variable(zero), Variable(self.counter(zero))]
 
-    def advance(
-        self, tile: list[list[Partials]], words: list[Callable[[int], Value]], weights: Value
-    ) -> None:
+    def advance(self, tile: Tile, words: list[Words], weights: Value) -> None:
         for half in (0, 1):
             columns = list(zip(self._weights(weights, half), self._weights(weights, 2 + half), strict=True))
             for row, word in zip(tile, words, strict=True):

@@ -1,9 +1,21 @@
 """Operations on values that Python has no operator for."""
 
+from collections.abc import Iterable, Sequence
+
 from llvmlite import ir
 
 from ternedge.kernels.builder.flow import call
-from ternedge.kernels.builder.values import BOOL, Operand, Value, element_of, emit, matched, typed, wrap
+from ternedge.kernels.builder.values import (
+    BOOL,
+    Operand,
+    Value,
+    element_of,
+    emit,
+    matched,
+    typed,
+    vector,
+    wrap,
+)
 
 
 def mangled(kind: ir.Type) -> str:
@@ -21,6 +33,27 @@ def lanewise(name: str, first: Value, *others: Operand) -> Value:
 def across(name: str, value: Value) -> Value:
     """All lanes folded into one by `add`, `umax` and the like."""
     return call(f"llvm.vector.reduce.{name}.{mangled(value.type)}", element_of(value.type), value)
+
+
+def lanes_of(element: ir.Type, numbers: Iterable[int]) -> Value:
+    listed = list(numbers)
+    return Value(vector(element, len(listed))(listed))
+
+
+def joined(values: Sequence[Value]) -> Value:
+    """One vector from a power of two of them."""
+    if len(values) == 1:
+        return values[0]
+    left, right = joined(values[: len(values) // 2]), joined(values[len(values) // 2 :])
+    return left.pick(range(2 * left.lanes), right)
+
+
+def sum_each(values: Sequence[Value]) -> Value:
+    """Lane `i` is the sum of the lanes of `values[i]`."""
+    sums = joined(values)
+    while sums.lanes > len(values):
+        sums = sums.pick(range(0, sums.lanes, 2)) + sums.pick(range(1, sums.lanes, 2))
+    return sums
 
 
 def magnitude(value: Value) -> Value:

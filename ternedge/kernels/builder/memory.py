@@ -2,7 +2,7 @@
 
 from llvmlite import ir
 
-from ternedge.kernels.builder.arithmetic import mangled
+from ternedge.kernels.builder.arithmetic import lanes_of, mangled
 from ternedge.kernels.builder.flow import call, either
 from ternedge.kernels.builder.values import (
     BYTES,
@@ -27,7 +27,7 @@ def address_of(pointer: Value) -> Value:
     return Value(emit().ptrtoint(pointer.raw, I64))
 
 
-def aligned(pointer: Value, boundary: int) -> Value:
+def aligned(pointer: Value, boundary: Operand) -> Value:
     """The first byte at or after `pointer` whose address is a multiple of `boundary`."""
     return pointer + ((0 - address_of(pointer)) & (boundary - 1))
 
@@ -45,14 +45,14 @@ def copy(target: Value, source: Value, count: Operand) -> None:
     call("memcpy", BYTES, target, source, count * size_of(source.type.element))
 
 
-def prefetch(pointer: Value) -> None:
+def prefetch(pointer: Value, level: int = 1) -> None:
     """Ask for a cache line early. Any address is safe."""
-    read, keep, data = (typed(flag, I32) for flag in (0, 3, 1))
+    read, keep, data = (typed(flag, I32) for flag in (0, 4 - level, 1))
     call("llvm.prefetch.p0", VOID, pointer, read, keep, data)
 
 
 def _first_lanes(lanes: int, count: Value) -> Value:
-    return Value(vector(I8, lanes)(list(range(lanes)))) < count.to(I8)
+    return lanes_of(I8, range(lanes)) < count.to(I8)
 
 
 def load_first(source: Value, lanes: int, available: Value, masked: bool = False) -> Value:

@@ -4,8 +4,7 @@ from llvmlite import ir
 
 from ternedge.format.operators import Operator
 from ternedge.kernels.builder.flow import either, leave, routine, span, when
-from ternedge.kernels.builder.memory import load_first
-from ternedge.kernels.builder.values import BOOL, I32, I64, Value, Variable, typed, vector
+from ternedge.kernels.builder.values import BOOL, I32, I64, Value, typed, vector
 from ternedge.kernels.host import STATUS, input_tensor, require
 from ternedge.kernels.instruction_sets import InstructionSet
 from ternedge.kernels.jobs import JOB, Job, blocks, new_job, share_rows
@@ -27,18 +26,19 @@ def _is_depthwise(plan: Plan) -> Value:
 @routine()
 def _depthwise(job: Job, _: Value, bits: int, result: str, isa: InstructionSet) -> None:
     plan, window, element = job.plan, Window(job), ir.IntType(bits)
-    x, x_count, y, trits, channels = job.x, job.x_count, job.y, plan.repacked, window.channels
-    zero, lanes = plan.input_zero.to(element), isa.vector_bytes * 16 // bits
+    y, trits, channels, zero = job.y, plan.repacked, window.channels, plan.input_zero.to(element)
+    kind = vector(element, isa.vector_bytes // 2)
     for first, stop in blocks(job):
-        for channel in span(0, channels, lanes):
-            final = FinalStep(plan, result, channel, lanes, channels - channel, isa.masked)
-            for pixel in window.pixels(first, stop):
-                total = Variable(0, vector(element, lanes))
-                for tap, index in window.taps(pixel):
-                    codes = load_first(x + index + channel, lanes, x_count - index - channel, isa.masked)
-                    weights = (trits + tap * channels + channel).load(lanes).to(element, signed=True)
-                    total.set(total + (codes.to(element) - zero) * weights)
-                final.store(y, pixel.row * channels + channel, total.to(I32, signed=True))
+        for channel in span(0, channels, kind.count):
+            final = FinalStep(plan, plan.offsets, result, channel, kind.count, channels - channel, isa)
+
+            def combine(total: Value, codes: Value, tap: Value, own: Value = trits + channel) -> Value:
+                weights = (own + tap * channels).load(kind.count).to(element, signed=True)
+                return total + (codes.to(element) - zero) * weights
+
+            for strip in window.strips(first, stop):
+                for row, total in window.fold(strip, channel, kind, combine, isa.masked):
+                    final.store(y, row * channels + channel, total.to(I32, signed=True))
 
 
 def prepare_conv(plan: Plan, operator: Operator, isa: InstructionSet) -> None:
@@ -49,7 +49,7 @@ def prepare_conv(plan: Plan, operator: Operator, isa: InstructionSet) -> None:
     prepare_product(plan, operator, isa)
     moves = (plan.taps * plan.strides[0] * plan.strides[1] * plan.group) > 1
     with when(moves | (plan.pads[0] + plan.pads[1] + plan.pads[2] + plan.pads[3] > 0)):
-        plan.fill = gather_lines.address(*FILL, isa)
+        plan.fill, plan.line_slack = gather_lines.address(*FILL, isa), isa.vector_bytes
 
 
 @routine(STATUS)

@@ -1,17 +1,18 @@
 """Linear and Conv as one matrix product: fill lines, encode them, multiply by tiles, take the final step."""
 
 from ternedge.format.operators import PORT_DTYPE, Operator
-from ternedge.kernels.builder.arithmetic import ceil_div, larger, round_up, smaller
+from ternedge.kernels.block import BLOCK, MOST_ROWS, Block
+from ternedge.kernels.builder.arithmetic import ceil_div, larger, round_up, select, smaller
 from ternedge.kernels.builder.flow import call, leave, routine, span, when
-from ternedge.kernels.builder.memory import CACHE_LINE, aligned, free
+from ternedge.kernels.builder.memory import CACHE_LINE, aligned, allocate, free
 from ternedge.kernels.builder.values import (
     BOOL,
     BYTES,
     F32,
+    I8,
     I32,
     I64,
     VOID,
-    PointerTo,
     Value,
     Variable,
     stack,
@@ -25,16 +26,14 @@ from ternedge.kernels.operators.lines import copy_lines, quantize_lines
 from ternedge.kernels.operators.rounding import FinalStep
 from ternedge.kernels.operators.tiles import multiply_block
 from ternedge.kernels.operators.weights import repack_in_tiles, tiling
+from ternedge.kernels.pairing import PairedProduct
 from ternedge.kernels.plan import Plan
 from ternedge.kernels.products import STEP_BYTES, Product
 
-_MOST_ROWS = 64  # in a block, whose totals stay in the first cache
-_MOST_BYTES = 2**18  # of a block's encoded rows, which stay in the second
-_LINES = 8  # filled at a time, then encoded
+FILL = (JOB, BLOCK, I64, I64)
+_LINE_BYTES, _BLOCK_BYTES = 2**14, 2**18  # to stay in the first cache, and in the second
 _FINAL_STEP_COST = 48
-
-FILL = (JOB, I64, I64, I64, BYTES, I64, PointerTo(F32))
-_FINISH = (JOB, I64, I64, I64, I64, PointerTo(I32), PointerTo(I32), PointerTo(F32))
+_FEWEST_PAIRED_ROWS, _FEWEST_PAIRED_OUTPUTS = 4, 64
 
 
 def _pitch(size: Value) -> Value:
@@ -42,77 +41,85 @@ def _pitch(size: Value) -> Value:
     return round_up(size, CACHE_LINE) | CACHE_LINE
 
 
-@routine()
-def _finish(
-    job: Job,
-    first: Value,
-    count: Value,
-    column: Value,
-    room: Value,
-    totals: Value,
-    row_terms: Value,
-    row_steps: Value,
-    result: str,
-    isa: InstructionSet,
-) -> None:
-    columns, y, outputs = isa.bytes.columns, job.y, job.plan.outputs
-    final = FinalStep(job.plan, result, column, columns, room, isa.masked)
-    for row in span(0, count):
-        own = (totals + row * columns).load(columns) - row_terms[row]
-        final.store(y, (first + row) * outputs + column, own, row_steps[row] if result == "f32" else 1.0)
+def _rows_in(capacity: int, row_bytes: Value) -> Value:
+    return larger(smaller(capacity // row_bytes, MOST_ROWS) & -8, 8)
 
 
 @routine()
-def _work(job: Job, _: Value, product: Product) -> None:
-    plan = job.plan
-    steps, tiles, tile_words = tiling(plan, product)
-    per_group, slices = plan.outputs // plan.group, job.slices
-    stride, line_stride = _pitch(steps * STEP_BYTES), _pitch(plan.fan_in)
-    in_place = product.step_codes == STEP_BYTES
-    encoded_bytes = job.block_rows * stride
-    memory = call("malloc", BYTES, encoded_bytes + (0 if in_place else _LINES * line_stride) + 3 * CACHE_LINE)
+def _encode(job: Job, block: Block, product: Product) -> None:
+    block.excess_count = 0
+    for start in span(0, block.count, block.most_lines):
+        stop = smaller(start + block.most_lines, block.count)
+        if product.in_place:
+            block.lines = block.rows + start * block.stride
+        call(job.plan.fill, VOID, job, block, start, stop)
+        for height, rows in ((8, (start, stop & -8)), (1, (stop & -8, stop))):
+            for top in span(*rows, height):
+                lines = [block.lines + (top - start + row) * block.line_stride for row in range(height)]
+                product.encode(block, top, lines)
+
+
+@routine()
+def _finish(job: Job, block: Block, column: Value, room: Value, result: str, isa: InstructionSet) -> None:
+    columns, outputs, y, totals = isa.bytes.columns, job.plan.outputs, job.y, block.totals
+    final, start = (
+        FinalStep(job.plan, block.offsets, result, column, columns, room, isa),
+        block.first * outputs,
+    )
+    for row in span(0, block.count):
+        own = (totals + row * columns).load(columns) - block.row_terms[row]
+        final.store(y, start + row * outputs + column, own, block.row_steps[row])
+
+
+def _new_block(job: Job, steps: Value, product: Product) -> tuple[Block, Value]:
+    """A block, and the memory to free after it. Leaves if there is none."""
+    block = Block.local()
+    block.steps, block.line_stride = steps, _pitch(job.plan.fan_in + job.plan.line_slack)
+    block.stride = block.line_stride if product.in_place else _pitch(steps * STEP_BYTES)
+    block.most_lines = smaller(_rows_in(_LINE_BYTES, block.line_stride), job.block_rows)
+    row_bytes = job.block_rows * block.stride
+    line_bytes = 0 if product.in_place else block.most_lines * block.line_stride
+    memory = call("malloc", BYTES, row_bytes + line_bytes + CACHE_LINE)
     with when(memory == 0, likely=False):
         job.out_of_memory = 1
         leave()
-    encoded = aligned(memory, CACHE_LINE)
-    totals = stack(I32, _MOST_ROWS * product.columns, CACHE_LINE)
-    row_terms, row_steps = stack(I32, _MOST_ROWS), stack(F32, _MOST_ROWS)
+    block.rows = aligned(memory, CACHE_LINE)
+    block.lines, block.totals = block.rows + row_bytes, stack(I32, MOST_ROWS * product.columns, CACHE_LINE)
+    block.row_steps.store(typed(1, vector(F32, MOST_ROWS)))
+    return block, memory
 
-    def encode_block(first: Value, count: Value, group: Value) -> None:
-        for start in span(0, count, _LINES):
-            stop = smaller(start + _LINES, count)
-            lines = encoded + (start * stride if in_place else encoded_bytes)
-            (row_steps + start).store(typed(1, vector(F32, _LINES)))
-            call(
-                plan.fill,
-                VOID,
-                job,
-                first + start,
-                first + stop,
-                group,
-                lines,
-                line_stride,
-                row_steps + start,
-            )
-            for row in span(start, stop):
-                row_terms[row] = product.encode(
-                    lines + (row - start) * line_stride, steps, encoded + row * stride
-                )
 
+@routine()
+def _work(job: Job, _: Value, product: Product, paired: PairedProduct | None) -> None:
+    plan = job.plan
+    steps, tiles, tile_words = tiling(plan, product)
+    per_group, slices = plan.outputs // plan.group, job.slices
+    block, memory = _new_block(job, steps, product)
+    pairing = Variable((job.rows >= _FEWEST_PAIRED_ROWS) & (plan.paired_offsets != 0) & int(bool(paired)))
     ready = Variable(-1)
     for unit in units(job):
-        block, part = unit // slices, unit % slices
-        first, group = block // plan.group * job.block_rows, block % plan.group
-        count = smaller(job.block_rows, job.rows - first)
-        with when(block != ready):
-            encode_block(first, count, group)
-            ready.set(block)
+        index, part = unit // slices, unit % slices
+        with when(index != ready):
+            ready.set(index)
+            block.first, block.group = index // plan.group * job.block_rows, index % plan.group
+            block.count = smaller(job.block_rows, job.rows - block.first)
+            if paired:
+                with when(pairing):
+                    _encode(job, block, paired)
+                    pairing.set(paired.pays(block))
+            with when(~pairing):
+                _encode(job, block, product)
+            block.offsets = select(pairing, plan.paired_offsets, plan.offsets)
         for tile in span(tiles * part // slices, tiles * (part + 1) // slices):
-            weights = plan.repacked.view(I32) + (group * tiles + tile) * tile_words
-            multiply_block(encoded, count, stride, weights, steps, totals, product)
+            weights = plan.repacked.view(I32) + (block.group * tiles + tile) * tile_words
+            if paired:
+                with when(pairing):
+                    multiply_block(block, weights, paired)
+                    paired.add_excesses(block, weights)
+            with when(~pairing):
+                multiply_block(block, weights, product)
             column = tile * product.columns
-            where = (first, count, group * per_group + column, per_group - column)
-            call(plan.finish, VOID, job, *where, totals, row_terms, row_steps)
+            call(plan.finish, VOID, job, block, block.group * per_group + column, per_group - column)
     free(memory)
 
 
@@ -122,8 +129,8 @@ def multiply(job: Job, context: Value, product: Product) -> Value:
     with when(rows == 0):
         leave(0)
     steps, tiles, _ = tiling(plan, product)
-    most = larger(smaller(_MOST_BYTES // (steps * STEP_BYTES), _MOST_ROWS) & -_LINES, _LINES)
-    job.block_rows = smaller(round_up(ceil_div(rows, ceil_div(rows, most)), _LINES), rows)
+    fewest_blocks = ceil_div(rows, _rows_in(_BLOCK_BYTES, steps * STEP_BYTES))
+    job.block_rows = smaller(round_up(ceil_div(rows, fewest_blocks), 8), rows)
     blocks = ceil_div(rows, job.block_rows) * plan.group
     workers = workers_for((rows + 1) * plan.outputs * (steps * product.cost + _FINAL_STEP_COST))
     job.slices = smaller(ceil_div(4 * workers - 3, blocks), tiles)
@@ -131,13 +138,33 @@ def multiply(job: Job, context: Value, product: Product) -> Value:
     return share(job, context, workers)
 
 
+@routine(STATUS)
+def _prepare_pairs(plan: Plan, paired: PairedProduct) -> None:
+    with when((plan.group > 1) | (plan.outputs < _FEWEST_PAIRED_OUTPUTS)):
+        leave(0)
+    steps, tiles, tile_words = tiling(plan, paired)
+    block = Block.local()
+    block.rows, block.stride, block.steps, block.count = allocate(I8, steps * STEP_BYTES), 0, steps, 1
+    require(block.rows != 0, "there is no memory for its weights")
+    plan.paired_offsets = plan.spare_offsets
+    for tile in span(0, tiles):
+        block.totals = plan.paired_offsets + tile * paired.columns
+        multiply_block(block, plan.repacked.view(I32) + tile * tile_words, paired)
+        offsets = (plan.offsets + tile * paired.columns).load(paired.columns)
+        block.totals.store(offsets - block.totals.load(paired.columns))
+    free(block.rows)
+
+
 def prepare_product(plan: Plan, operator: Operator, isa: InstructionSet) -> None:
     product = isa.product(operator.source)
+    paired = isa.paired if product is isa.bytes else None
     if operator.source == "dyn":
         plan.input_zero = 128
     attempt(repack_in_tiles(plan, typed(int(operator.result != "f32"), BOOL), product))
-    plan.work = _work.address(JOB, I64, product)
-    plan.finish = _finish.address(*_FINISH, operator.result, isa)
+    if paired:
+        attempt(_prepare_pairs(plan, paired))
+    plan.work = _work.address(JOB, I64, product, paired)
+    plan.finish = _finish.address(JOB, BLOCK, I64, I64, operator.result, isa)
     if PORT_DTYPE[operator.source] == "float32":
         plan.fill = quantize_lines.address(*FILL, operator.source, isa)
     else:

@@ -17,9 +17,9 @@ _ELEMENT_COST = 16
 Formula = Callable[..., Value]
 
 
-def _quantize(plan: Plan, result: str, _: InstructionSet) -> Formula:
+def _quantize(plan: Plan, result: str, isa: InstructionSet) -> Formula:
     scale, zero = plan.input_scale, plan.input_zero
-    return lambda x: to_codes(x / scale, zero, result)
+    return lambda x: to_codes(x / scale, zero, result, isa)
 
 
 def _lookup(plan: Plan, _: str, isa: InstructionSet) -> Formula:
@@ -27,7 +27,7 @@ def _lookup(plan: Plan, _: str, isa: InstructionSet) -> Formula:
     return lambda x: isa.look_up(table, x)
 
 
-def _add(plan: Plan, result: str, _: InstructionSet) -> Formula:
+def _add(plan: Plan, result: str, isa: InstructionSet) -> Formula:
     """The contract makes every partial result exact, so the zeros fold into one constant."""
     scales, zero = (plan.a_scale, plan.b_scale), plan.output_zero
     constant = (0 - plan.a_zero).to(F32) * plan.a_scale - plan.b_zero.to(F32) * plan.b_scale
@@ -36,7 +36,7 @@ def _add(plan: Plan, result: str, _: InstructionSet) -> Formula:
         total = constant
         for codes, scale in zip(operands, scales, strict=True):
             total = lanewise("fma", codes.to(I32).to(F32), scale, total)
-        return to_codes(total, zero, result)
+        return to_codes(total, zero, result, isa)
 
     return formula
 

@@ -1,38 +1,34 @@
 """From a layer's input to lines: for each output row, its `fan_in` codes side by side.
 
-Each routine fills the lines of rows `first` to `stop`, `stride` bytes apart, and ends each with 64 zeros. It
-writes whole vectors, in rising order, so what spills over is overwritten by what comes next.
+Each routine fills the lines of the block's rows `start` to `stop`. It writes whole vectors, so anything may follow
+a line's last code; it only ever meets weights of zero.
 """
 
 from ternedge.format.operators import SMALLEST_ROW_PEAK
-from ternedge.kernels.builder.arithmetic import across, between, lanewise, larger
-from ternedge.kernels.builder.flow import either, routine, span
-from ternedge.kernels.builder.memory import CACHE_LINE, load_first
-from ternedge.kernels.builder.values import F32, I8, I32, I64, Value, Variable, typed, vector
+from ternedge.kernels.block import Block
+from ternedge.kernels.builder.arithmetic import across, lanewise, larger, select
+from ternedge.kernels.builder.flow import as_long_as, either, routine, span
+from ternedge.kernels.builder.memory import load_first
+from ternedge.kernels.builder.values import F32, I8, I32, Value, Variable, typed, vector
 from ternedge.kernels.instruction_sets import InstructionSet
 from ternedge.kernels.jobs import Job
 from ternedge.kernels.operators.rounding import to_codes
 from ternedge.kernels.operators.windows import Window
 
-
-def _end(line: Value, length: Value) -> None:
-    (line + length).store(typed(0, vector(I8, CACHE_LINE)))
-
-
-def _copy(target: Value, source: Value, count: Value, available: Value, isa: InstructionSet) -> None:
-    for index in span(0, count, isa.vector_bytes):
-        (target + index).store(load_first(source + index, isa.vector_bytes, available - index, isa.masked))
+_SHORT = 16  # bytes; a store this small seldom straddles two cache lines
 
 
 @routine()
-def copy_lines(
-    job: Job, first: Value, stop: Value, _: Value, lines: Value, stride: Value, __: Value, isa: InstructionSet
-) -> None:
-    x, x_count, fan_in = job.x, job.x_count, job.plan.fan_in
-    for row in span(first, stop):
-        line = lines + (row - first) * stride
-        _copy(line, x + row * fan_in, fan_in, x_count - row * fan_in, isa)
-        _end(line, fan_in)
+def copy_lines(job: Job, block: Block, start: Value, stop: Value, isa: InstructionSet) -> None:
+    fan_in, lines, stride, lanes = job.plan.fan_in, block.lines, block.line_stride, isa.vector_bytes
+    skipped = (block.first + start) * fan_in
+    x, available = job.x + skipped, job.x_count - skipped
+    for row in span(0, stop - start):
+        for index in span(0, fan_in, lanes):
+            source = row * fan_in + index
+            (lines + row * stride + index).store(
+                load_first(x + source, lanes, available - source, isa.masked)
+            )
 
 
 def _row_step(values: Value, count: Value, lanes: int, masked: bool) -> Value:
@@ -45,68 +41,57 @@ def _row_step(values: Value, count: Value, lanes: int, masked: bool) -> Value:
 
 @routine()
 def quantize_lines(
-    job: Job,
-    first: Value,
-    stop: Value,
-    _: Value,
-    lines: Value,
-    stride: Value,
-    row_steps: Value,
-    source: str,
-    isa: InstructionSet,
+    job: Job, block: Block, start: Value, stop: Value, source: str, isa: InstructionSet
 ) -> None:
-    x, fan_in, lanes = job.x.view(F32), job.plan.fan_in, 2 * isa.bytes.lanes
-    scale, zero = job.plan.input_scale, job.plan.input_zero
-    for row in span(first, stop):
-        line, values = lines + (row - first) * stride, x + row * fan_in
+    fan_in, lines, stride, lanes = job.plan.fan_in, block.lines, block.line_stride, isa.vector_bytes
+    x, scale, zero = job.x.view(F32) + block.first * fan_in, job.plan.input_scale, job.plan.input_zero
+    for row in span(start, stop):
+        line, values = lines + (row - start) * stride, x + row * fan_in
         if source == "dyn":
-            row_steps[row - first] = scale = _row_step(values, fan_in, lanes, isa.masked)
-            zero = typed(128, I64)
+            block.row_steps[row] = scale = _row_step(values, fan_in, lanes, isa.masked)
         for index in span(0, fan_in, lanes):
             some = load_first(values + index, lanes, fan_in - index, isa.masked)
-            (line + index).store(to_codes(some / scale, zero, "u8"))
-        _end(line, fan_in)
+            (line + index).store(to_codes(some / scale, zero, "u8", isa))
 
 
 @routine()
-def gather_lines(
-    job: Job,
-    first: Value,
-    stop: Value,
-    group: Value,
-    lines: Value,
-    stride: Value,
-    _: Value,
-    isa: InstructionSet,
-) -> None:
+def gather_lines(job: Job, block: Block, start: Value, stop: Value, isa: InstructionSet) -> None:
+    """Copy one run of adjacent taps to every line of a strip, then the next run."""
     plan, window, x, x_count = job.plan, Window(job), job.x, job.x_count
     down, along, channels = window.down, window.along, window.channels // plan.group
+    first, lines, stride, skipped = (
+        block.first + start,
+        block.lines,
+        block.line_stride,
+        block.group * channels,
+    )
     padding = typed(plan.input_zero.to(I8), vector(I8, isa.vector_bytes))
-    adjacent = window.column_pitch == channels
 
-    def take(count: Value, index: Value) -> None:
-        _copy(target.get(), x + index, count, x_count - index, isa)
-        target.set(target + count)
+    def spread(target: Value, index: Value, count: Value, length: Value, lanes: int) -> None:
+        for offset in span(0, length, lanes):
+            for pixel in span(0, count):
+                source = index + offset + pixel * window.pixel_pitch
+                (target + offset + pixel * stride).store(
+                    load_first(x + source, lanes, x_count - source, isa.masked)
+                )
 
-    target = Variable(lines)
-    for pixel in window.pixels(first, stop):
-        target.set(lines + (pixel.row - first) * stride)
-        in_one_run = adjacent & between(pixel.left, 0, along.size - along.taps)
+    for strip in window.strips(first, block.first + stop):
+        target = Variable(lines + (strip.row - first) * stride)
+        (top, bottom), (left, right) = strip.rows, strip.columns
+        run = select(window.column_pitch == channels, right - left, 1)
         for y in span(0, down.taps):
-            row_inside = between(pixel.top + y * down.dilation, 0, down.size - 1)
-            start = pixel.corner + y * window.row_pitch + group * channels
-            for whole in either(row_inside & in_one_run, likely=True):
-                if whole:
-                    take(along.taps * channels, start)
-                    continue
-                for tap in span(0, along.taps):
-                    for inside in either(
-                        row_inside & between(pixel.left + tap * along.dilation, 0, along.size - 1)
-                    ):
-                        if inside:
-                            take(channels, start + tap * window.column_pitch)
-                        else:
-                            for index in span(0, channels, padding.lanes):
-                                (target + index).store(padding)
-                            target.set(target + channels)
-        _end(target, typed(0, I64))
+            tap = Variable(0)
+            with as_long_as(lambda tap=tap: tap < along.taps):
+                inside = (y >= top) & (y < bottom) & (tap >= left) & (tap < right)
+                taps = select(inside, run, 1)
+                length, index = taps * channels, window.index(strip, y, tap) + skipped
+                for real in either(inside, likely=True):
+                    if real:
+                        for short in either(length <= _SHORT):
+                            spread(target, index, strip.count, length, _SHORT if short else isa.vector_bytes)
+                    else:
+                        for pixel in span(0, strip.count):
+                            for offset in span(0, length, padding.lanes):
+                                (target + offset + pixel * stride).store(padding)
+                target.set(target + length)
+                tap.set(tap + taps)

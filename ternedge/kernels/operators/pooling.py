@@ -3,8 +3,8 @@
 from ternedge.format.operators import Operator
 from ternedge.kernels.builder.arithmetic import lanewise
 from ternedge.kernels.builder.flow import leave, routine, span, when
-from ternedge.kernels.builder.memory import load_first, store_first
-from ternedge.kernels.builder.values import I8, I64, Value, Variable, vector
+from ternedge.kernels.builder.memory import store_first
+from ternedge.kernels.builder.values import I8, I64, Value, vector
 from ternedge.kernels.host import STATUS, input_tensor, require
 from ternedge.kernels.instruction_sets import InstructionSet
 from ternedge.kernels.jobs import JOB, Job, blocks, new_job, share_rows
@@ -16,18 +16,17 @@ _TAP_COST = 4
 
 @routine()
 def _work(job: Job, _: Value, isa: InstructionSet) -> None:
-    window, x, x_count, y = Window(job), job.x, job.x_count, job.y
-    channels, lanes = window.channels, isa.vector_bytes
+    window, y, kind = Window(job), job.y, vector(I8, isa.vector_bytes)
+    channels = window.channels
+
+    def combine(largest: Value, codes: Value, _: Value) -> Value:
+        return lanewise("umax", largest, codes)
+
     for first, stop in blocks(job):
-        for pixel in window.pixels(first, stop):
-            for channel in span(0, channels, lanes):
-                largest = Variable(0, vector(I8, lanes))
-                for _tap, index in window.taps(pixel):
-                    codes = load_first(x + index + channel, lanes, x_count - index - channel, isa.masked)
-                    largest.set(lanewise("umax", largest, codes))
-                # Surplus lanes land on pixels that this block has yet to write.
-                start = pixel.row * channels + channel
-                store_first(y + start, largest, stop * channels - start, isa.masked)
+        for strip in window.strips(first, stop):
+            for channel in span(0, channels, kind.count):
+                for row, largest in window.fold(strip, channel, kind, combine, isa.masked):
+                    store_first(y + row * channels + channel, largest, channels - channel, isa.masked)
 
 
 def prepare_max_pool(plan: Plan, _: Operator, isa: InstructionSet) -> None:

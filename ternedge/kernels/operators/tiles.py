@@ -2,65 +2,75 @@
 
 from collections.abc import Callable
 
-from ternedge.kernels.builder.arithmetic import smaller
-from ternedge.kernels.builder.flow import as_long_as, routine, span
-from ternedge.kernels.builder.memory import prefetch
-from ternedge.kernels.builder.values import I32, Value, Variable, typed, vector
-from ternedge.kernels.products import STEP_BYTES, Product
+from ternedge.kernels.block import Block
+from ternedge.kernels.builder.arithmetic import ceil_div, smaller
+from ternedge.kernels.builder.flow import either, routine, span, when
+from ternedge.kernels.builder.memory import CACHE_LINE, prefetch
+from ternedge.kernels.builder.values import I8, I32, I64, Value, Variable, typed, vector
+from ternedge.kernels.products import STEP_BYTES, Product, Words
 
-_PREFETCH_WORDS = 512
+_CHUNK_BYTES = 2**14
+_SHORT_LOOK_AHEAD = 2**12
 
 
-def _words(row: Value, product: Product) -> Callable[[int], Value]:
+def _words(row: Value, product: Product) -> Words:
     if product.lanes == 4:  # NEON multiplies by one lane of a register, and x86 broadcasts as it loads
         whole = row.view(I32).load(4)
         return lambda index: whole.pick([index] * 4)
     return lambda index: typed(row.view(I32)[index], vector(I32, product.lanes))
 
 
+def _run_steps(
+    rows: list[Value],
+    weights: Value,
+    first: Value,
+    stop: Value,
+    look_ahead: Callable[[], None],
+    product: Product,
+) -> list[Value]:
+    """The tile's totals over some steps, row by row."""
+    tile = [[product.start(len(rows)) for _ in range(product.vectors)] for _ in rows]
+    for step in span(first, stop):
+        look_ahead()
+        words = [_words(row + step * STEP_BYTES, product) for row in rows]
+        product.advance(tile, words, weights + step * (product.step_words * product.columns))
+    return [product.total(partials) for row in tile for partials in row]
+
+
 @routine()
-def multiply_tile(
-    rows: Value, stride: Value, weights: Value, steps: Value, totals: Value, height: int, product: Product
+def _multiply_rows(
+    block: Block, weights: Value, start: Value, stop: Value, height: int, product: Product
 ) -> None:
-    """Write `totals[height, columns]`."""
-    places = [
-        [totals + (row * product.columns + index * product.lanes) for index in range(product.vectors)]
-        for row in range(height)
-    ]
-    step_words = product.step_words * product.columns
+    """Rows take turns over a chunk of weights, which stays in the first cache while they fetch the next."""
+    encoded, stride, steps, all_totals = block.rows, block.stride, block.steps, block.totals
+    step_bytes, tallest = 4 * product.step_words * product.columns, height == product.rows
+    chunk = smaller(steps, _CHUNK_BYTES // step_bytes) if tallest else steps
+    ahead = Variable(weights.view(I8) + (chunk * step_bytes if tallest else _SHORT_LOOK_AHEAD))
+    pace = ceil_div(step_bytes * height, stop - start) if tallest else step_bytes
 
-    def run(first: Value | int, stop: Value) -> list[tuple[Value, Value]]:
-        tile = [[product.start(height) for _ in row] for row in places]
-        for step in span(first, stop):
-            here = weights + step * step_words
-            if height < product.rows:
-                for line in range(0, step_words, 16):
-                    prefetch(here + (_PREFETCH_WORDS + line))
-            words = [_words(rows + row * stride + step * STEP_BYTES, product) for row in range(height)]
-            product.advance(tile, words, here)
-        return [
-            (place, product.total(partials))
-            for row, own in zip(places, tile, strict=True)
-            for place, partials in zip(row, own, strict=True)
-        ]
+    def look_ahead() -> None:
+        for line in range(0, step_bytes * height // 8 if tallest else step_bytes, CACHE_LINE):
+            prefetch(ahead + line)
+        ahead.set(ahead + pace)
 
-    if product.depth is None:
-        for place, total in run(0, steps):
-            place.store(total)
-        return
-    totals.store(typed(0, vector(I32, height * product.columns)))
-    for first in span(0, steps, product.depth):
-        for place, total in run(first, smaller(first + product.depth, steps)):
-            place.store(place.load(product.lanes) + total)
+    for chunk_start in span(0, steps, chunk):
+        chunk_stop = smaller(chunk_start + chunk, steps)
+        for top in span(start, stop, height):
+            rows = [encoded + (top + row) * stride for row in range(height)]
+            for first in span(chunk_start, chunk_stop, product.depth) if product.depth else [chunk_start]:
+                last = smaller(first + product.depth, chunk_stop) if product.depth else chunk_stop
+                totals = _run_steps(rows, weights, first, last, look_ahead, product)
+                for fresh in either(first == 0):
+                    for index, total in enumerate(totals):
+                        place = all_totals + top * product.columns + index * product.lanes
+                        place.store(total if fresh else place.load(product.lanes) + total)
 
 
-def multiply_block(
-    rows: Value, count: Value, stride: Value, weights: Value, steps: Value, totals: Value, product: Product
-) -> None:
-    """Cover `count` rows with the tallest tiles that fit."""
-    done = Variable(0)
+def multiply_block(block: Block, weights: Value, product: Product) -> None:
+    """Fill `block.totals`, covering the rows with the tallest tiles that fit."""
+    start, count = typed(0, I64), block.count
     for height in (size for size in (8, 4, 2, 1) if size <= product.rows):
-        with as_long_as(lambda height=height: done + height <= count):  # type: ignore[misc]
-            own = totals + done * product.columns
-            multiply_tile(rows + done * stride, stride, weights, steps, own, height, product)
-            done.set(done + height)
+        stop = count & -height
+        with when(start < stop):
+            _multiply_rows(block, weights, start, stop, height, product)
+        start = stop
