@@ -3,7 +3,7 @@
 import numpy as np
 
 from ternedge.format.layer import Layer
-from ternedge.format.operators import TOP_CODE
+from ternedge.format.operators import TOP_CODE, add_scales
 from ternedge.format.packing import pack
 
 
@@ -26,7 +26,7 @@ def random_case(operator, rng, batch=3):
         "input_scale": 2.0**-5 * pick(1, 3),
         "input_zero": pick(0, 1 if "t3" in (operator.source, operator.result) else 255),
         "output_zero": 2 * pick(0, TOP_CODE.get(operator.result, 0) // 2),
-        **{f"{x}_scale": pick(1, 2048) / 1024 for x in "ab"},
+        **dict(zip(("a_scale", "b_scale"), add_scales(*2 * rng.random(2)), strict=True)),
         **{f"{x}_zero": pick(0, 255) for x in "ab"},
     }
     largest = 1 if operator.packed else 127

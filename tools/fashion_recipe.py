@@ -14,7 +14,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 import ternedge as te
-from ternedge.parity.verification import OPTIMISATION_LEVELS
+from ternedge.parity.engines import OPTIMISATION_LEVELS
 from ternedge.runtime.session import open_session
 from tools.architectures import fashion_cnn, fashion_mlp
 from tools.fashion_data import read_split

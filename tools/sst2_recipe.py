@@ -64,8 +64,8 @@ def loader(tokenizer, sentences: list[str], replaced: float) -> DataLoader:
 @click.argument("dev", type=Path)
 @click.option("--out", type=Path, required=True)
 @click.option("--checkpoint", type=Path)
-@click.option("--epochs", default=5)
-@click.option("--bfloat16/--float32", default=True, help="bfloat16 is faster only on CPUs that have it.")
+@click.option("--epochs", default=3)
+@click.option("--bfloat16", is_flag=True, help="Faster on CPUs that have it, and far slower on others.")
 def main(train: Path, dev: Path, out: Path, checkpoint: Path | None, epochs: int, bfloat16: bool) -> None:
     tokenizer, teacher = AutoTokenizer.from_pretrained(DISTILBERT), distilbert(pretrained=True).eval()
     student = te.ternarize(

@@ -77,7 +77,7 @@ def _reading(path: Path) -> Iterator[None]:
     try:
         yield
     except _DAMAGE as error:
-        cause = f"it is damaged or cut short ({first_line(error)})"
+        cause = f"it is not a whole, valid {path.suffix[1:].upper()} file ({first_line(error)})"
         if "object" in str(error).lower() and path.suffix.lower() != ".json":
             cause = "it holds Python objects, which could run code; save arrays of numbers or of str"
         raise TernedgeError(f"cannot read {path}: {cause}") from error

@@ -23,12 +23,14 @@ _HIDDEN = {"mlp": (128, 128), "cnn": (128,)}
 
 @dataclass(frozen=True)
 class Blueprint:
-    """`settings` are arguments of `fit`, and `names` arguments of `export`."""
+    """`settings` are arguments of `fit`. The rest, where given, are arguments of `finalize` and `export`."""
 
     model: nn.Module
     description: str
     settings: dict[str, Any]
-    names: dict[str, list[str]]
+    dynamic_axes: dict[str, list[int]] | None = None
+    input_names: list[str] | None = None
+    output_names: list[str] | None = None
 
 
 def ready_made(
@@ -69,8 +71,8 @@ def ready_made(
     if not schema.labels:
         model.add_module("units", units := TargetUnits(y))
         settings["loss"] = units.loss
-    names = {"input_names": ["x"], "output_names": ["scores" if schema.labels else "values"]}
-    return Blueprint(conversion.apply(model), description, settings, names)
+    output = "scores" if schema.labels else "values"
+    return Blueprint(conversion.apply(model), description, settings, {"input": [0]}, ["x"], [output])
 
 
 def own(model: OwnModel, distil: bool, labelled: bool) -> Blueprint:
@@ -81,7 +83,7 @@ def own(model: OwnModel, distil: bool, labelled: bool) -> Blueprint:
             "the data has no target (see --target), and without float --weights there is no teacher"
         )
     description = f"{type(model.ternary).__name__}{', taught by its float self' * distil}"
-    return Blueprint(model.ternary, description, {"teacher": model.original} if distil else {}, {})
+    return Blueprint(model.ternary, description, {"teacher": model.original} if distil else {})
 
 
 def numbered_for(model: OwnModel, data: Dataset, pretrained: bool) -> Dataset:

@@ -82,8 +82,11 @@ def produce(
         return None
 
     example = training.example().arguments
-    frozen = finalize(blueprint.model, example)
-    summary = export(frozen, example, path, schema=training.schema, **blueprint.names)  # type: ignore[arg-type]
+    frozen = finalize(blueprint.model, example, dynamic_axes=blueprint.dynamic_axes)
+    names = blueprint.input_names, blueprint.output_names
+    summary = export(
+        frozen, example, path, schema=training.schema, input_names=names[0], output_names=names[1]
+    )
     checked = (validation if len(validation) else training).example(4)
     inputs = tuple(checked.inputs.values())
     verdict = verify(path, frozen, inputs)

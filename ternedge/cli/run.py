@@ -63,11 +63,11 @@ def command(
     require_apart({"--output": output}, {"MODEL": model, "DATA": data})
     session = load(model, threads, kernels)
     manifest, labels, rows = session.manifest, session.manifest.schema.labels, 0
-    data.open("rb").close()  # its own fault, before any can be taken for the output's
+    source = Source(data, decimal, encoding)
 
     def answers() -> Iterator[tuple]:
         nonlocal rows
-        for inputs in Source(data, decimal, encoding).batches(manifest):
+        for inputs in source.batches(manifest):
             outputs = session.run(*inputs)
             rows += len(inputs[0]) if inputs[0].ndim else 1
             yield outputs if isinstance(outputs, tuple) else (outputs,)

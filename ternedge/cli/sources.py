@@ -1,5 +1,6 @@
 """A user's data file, as batches of a model's inputs."""
 
+import stat
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +26,11 @@ class Source:
     path: Path
     decimal: str | None = None
     encoding: str | None = None
+
+    def __post_init__(self) -> None:
+        # A pipe would lose the rows that the first look at it takes.
+        if not stat.S_ISREG(self.path.stat().st_mode):
+            raise TernedgeError(f"{self.path} must be a file, and not a folder or a pipe")
 
     def table(self, wanted: Sequence[str]) -> Table:
         """The file as a table in which the `wanted` columns are expected."""

@@ -28,8 +28,8 @@ Embedding  `[...]` to `[..., fan_in]`: `float32(weights[index]) * multiplier[ind
 Quantize   `quantize(x)`, any shape.
 Lookup     `table[code]`, any shape; the table has 256 entries.
 Add        two tensors of one shape: `clip(round((a - a_zero) * a_scale + (b - b_zero) * b_scale)
-           + output_zero, 0, 255)`. The scales have so few binary digits that float32 holds every partial
-           result, and `output_zero` is even, so every order of evaluation gives the same code.
+           + output_zero, 0, 255)`. The scales come from `add_scales`, which makes every order of
+           evaluation in float32 give the same code.
 MaxPool    channels last; padding never wins.
 Mean       `float32(sum over axes of (code - input_zero)) / float32(count) * input_scale`, axes kept.
 
@@ -37,6 +37,7 @@ Linear, Conv and Embedding hold packed trits, `[outputs, ceil(fan_in / 5)]`. Lin
 are the same with plain int8 weights, `[outputs, fan_in]`.
 """
 
+import struct
 from dataclasses import dataclass
 from itertools import product
 
@@ -97,6 +98,17 @@ class Operator:
             "MaxPool": WINDOW,
             "Mean": ("axes", "input_scale", "input_zero"),
         }[self.kind]
+
+
+def add_scales(a: float, b: float) -> tuple[float, float]:
+    """The float32 scales nearest to these with which no Add comes close to a half step.
+
+    They are multiples of `1 / n` for an odd `n`, so every total is `1 / 2n` or more from a half. Values stay
+    below `256 * (a + b + 1)`, and `n` is the largest for which eight roundings of those cannot bridge that gap.
+    Neither the order of operations nor the rule for ties (away from zero in onnxruntime on Arm) then matters.
+    """
+    n = max(int(4096 / (a + b + 1)) - 1, 0) | 1
+    return struct.unpack("2f", struct.pack("2f", round(a * n) / n, round(b * n) / n))
 
 
 _RESULTS = ("u8", "t3", "f32")

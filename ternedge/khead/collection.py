@@ -14,10 +14,11 @@ from ternedge.errors import TernedgeError, first_line
 from ternedge.files import PathLike
 from ternedge.khead.denoiser import BLOCK, Denoiser
 from ternedge.khead.head import K_CHOICES, checked_choices
-from ternedge.khead.table import BlockTable
+from ternedge.khead.table import MIN_GROUPS, BlockTable
 
 _TITLE = re.compile(r"^(?= ?= [^=].* = ?$|# \S)", re.MULTILINE)  # a top heading of WikiText or Markdown
 _WIKITEXT_ESCAPE = re.compile(r" @([-,.])@ ")
+_STRETCHES = 20
 _BATCH = 24
 _SAVE_EVERY_SECONDS = 60
 
@@ -86,6 +87,9 @@ def _cut_windows(
         raise TernedgeError(
             f"the text has no article of {context + BLOCK} known tokens, so it gives no block"
         )
+    if len(set(articles)) < MIN_GROUPS:
+        # Too few articles to hold some out. Long stretches keep neighbouring blocks together too.
+        articles = [index * _STRETCHES // len(windows) for index in range(len(windows))]
     return np.array(windows, np.int64), np.array(articles, np.int64)
 
 

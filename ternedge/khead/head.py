@@ -109,4 +109,4 @@ class _Decision(nn.Module):
 
     def forward(self, state: Tensor) -> tuple[Tensor, Tensor]:
         logits = self.head(state)
-        return logits.softmax(-1), self.k.index_select(0, logits.argmax(-1))
+        return logits.softmax(-1), self.k.gather(0, logits.argmax(-1))

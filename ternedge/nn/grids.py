@@ -21,7 +21,10 @@ class Grid:
 
     @classmethod
     def spanning(cls, low: float, high: float) -> "Grid":
-        """The finest 8-bit grid that holds the interval and 0. Its zero is even, as Add requires."""
+        """The finest 8-bit grid that holds the interval and 0.
+
+        Its zero is even, so that a runtime may add it before rounding or after.
+        """
         low, high = min(low, 0.0), max(high, 0.0)
         if low == high:
             return cls(1 / 127, 128)

@@ -1,13 +1,11 @@
 """`verify`: run a file every way there is, and compare with torch."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
-import onnxruntime as ort
 
 from ternedge.errors import TernedgeError
 from ternedge.files import PathLike
@@ -17,6 +15,7 @@ from ternedge.format.probes import probe_inputs, stored_part
 from ternedge.graph.reading import ModelFile, parse_model
 from ternedge.parity.comparison import Comparison, Tally
 from ternedge.parity.divergence import first_inexact_layer, first_unequal_layer
+from ternedge.parity.engines import Engine, absent_engines, engines_for
 from ternedge.parity.interpreter import Feed, Interpreter
 from ternedge.parity.recording import (
     Arrays,
@@ -29,28 +28,10 @@ from ternedge.parity.recording import (
 )
 from ternedge.parity.verdict import Verdict
 from ternedge.runtime.inputs import bind
-from ternedge.runtime.library import find_library, instruction_set
-from ternedge.runtime.session import Session, open_session
 from ternedge.rust_compat import TernaryMLP
 
-OPTIMISATION_LEVELS = {
-    "no": ort.GraphOptimizationLevel.ORT_DISABLE_ALL,
-    "basic": ort.GraphOptimizationLevel.ORT_ENABLE_BASIC,
-    "extended": ort.GraphOptimizationLevel.ORT_ENABLE_EXTENDED,
-    "full": ort.GraphOptimizationLevel.ORT_ENABLE_ALL,
-}
 _CHANGED = "the file was changed or damaged after export: it does not match its digest"
 _PROBES = "self-check probes"
-_Start = Callable[[Any], ort.InferenceSession]
-
-
-@dataclass(frozen=True)
-class _Engine:
-    """`prepare` loads the model and returns its runner. `start` opens an onnxruntime session like this one's."""
-
-    name: str
-    prepare: Callable[[], Callable[[Feed], Arrays]]
-    start: _Start | None = None
 
 
 @dataclass
@@ -92,10 +73,10 @@ def verify(
         suites.append(_suite("recorded inputs", manifest, recorded, answers))
     if mlp and manifest.kind != "ternary_mlp":
         raise TernedgeError(f"{path} does not hold a TernaryMLP")
-    return _judge(file, list(_engines(file, os.fspath(path), mlp)), suites, live)
+    return _judge(file, list(engines_for(file, os.fspath(path), mlp)), suites, live)
 
 
-def _judge(file: ModelFile, engines: list[_Engine], suites: list[_Suite], live: Finalized | None) -> Verdict:
+def _judge(file: ModelFile, engines: list[Engine], suites: list[_Suite], live: Finalized | None) -> Verdict:
     comparisons: list[Comparison] = []
     problems: list[str] = []
     culprits: list[str | None] = []
@@ -108,46 +89,20 @@ def _judge(file: ModelFile, engines: list[_Engine], suites: list[_Suite], live: 
                     by_layer = live.layer_outputs(*suspect.values())
                     culprits.append(first_unequal_layer(file, Interpreter(file).values(suspect), by_layer))
             # A tolerance could hide a faulty layer, so there the two engines that users run are always probed.
-            elif file.layers and (
-                suspect or (file.manifest.inexact and engine in engines[len(OPTIMISATION_LEVELS) :])
-            ):
+            elif file.layers and (suspect or (file.manifest.inexact and engine.deployed)):
                 culprits.append(first_inexact_layer(file, engine.start, suspect or suites[0].feeds[0]))
                 if culprits[-1]:
                     problems.append(f"{engine.name}: layer {culprits[-1]} is not exact on equal input")
         except TernedgeError as error:
             problems.append(f"{engine.name}: {error}")
-    skipped = []
-    if not file.layers:
-        skipped.append("the numpy reference and our kernels, as the file holds only standard operators")
-    elif not find_library():
-        skipped.append("our kernels, as there is no library for this platform")
     ok = bool(comparisons) and all(item.ok for item in comparisons) and not problems
     return Verdict(
-        ok, tuple(comparisons), next(filter(None, culprits), None), tuple(problems), tuple(skipped)
+        ok, tuple(comparisons), next(filter(None, culprits), None), tuple(problems), absent_engines(file)
     )
 
 
-def _engines(file: ModelFile, path: str, mlp: TernaryMLP | None) -> Iterator[_Engine]:
-    def on_onnxruntime(name: str, start: _Start) -> _Engine:
-        def prepare() -> Callable[[Feed], Arrays]:
-            session = Session(start(path), file.manifest, kernels=False)
-            return lambda feed: as_arrays(session.run(**feed))
-
-        return _Engine(name, prepare, start)
-
-    if file.layers:
-        name = "Rust semantics" if file.manifest.kind == "ternary_mlp" else "numpy reference"
-        yield _Engine(name, lambda: Interpreter(file, mlp).outputs)
-    for name, level in OPTIMISATION_LEVELS.items():
-        yield on_onnxruntime(f"onnxruntime, {name} optimisation", partial(open_session, level=level))
-    if file.layers and (library := find_library()):
-        yield on_onnxruntime(
-            f"ternedge kernels ({instruction_set()})", partial(open_session, library=library)
-        )
-
-
 def _examine(
-    engine: _Engine, suites: list[_Suite], manifest: Manifest, first: bool
+    engine: Engine, suites: list[_Suite], manifest: Manifest, first: bool
 ) -> tuple[list[Comparison], Feed | None]:
     """The engine's comparisons and, if one failed, a batch on which it differed."""
     run, suspect = engine.prepare(), None

@@ -107,5 +107,5 @@ def _only_rescales(table: np.ndarray) -> bool:
     """Whether the table is a straight line to within a code, but for where it is clipped."""
     values = table.astype(np.float64)
     inner = values[(values > values.min()) & (values < values.max())]
-    line = np.linspace(*inner[[0, -1]], len(inner)) if len(inner) else inner
+    line = np.linspace(inner[0], inner[-1], len(inner)) if len(inner) else inner
     return bool(np.allclose(inner, line, rtol=0, atol=np.ptp(values) / 100 + (table.dtype == np.uint8)))

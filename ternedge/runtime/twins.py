@@ -4,7 +4,7 @@ import logging
 import math
 import platform
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -45,7 +45,7 @@ def make_twins(source: Path, calibration: Sequence[Arrays], folder: Path) -> Twi
         # The static quantizer folds a bias only into Gemm, and the others take only MatMul.
         plain = save_optimized(source, Path(scratch, "plain.onnx"), fuse=False, without=["MatMulAddFusion"])
         layers = [(node.op_type, math.prod(weights.dims)) for node, weights in _weighted(onnx.load(plain))]
-        recipes = {
+        recipes: dict[str, tuple[tuple[str, ...], Callable[[Path, Path], None]]] = {
             STATIC: ((*_PRODUCTS, "Conv"), partial(_static_int8, calibration=calibration)),
             DYNAMIC: (_PRODUCTS, _dynamic_int8),  # ConvInteger is several times slower than float
             "4-bit": (_PRODUCTS, partial(_few_bits, bits=4)),

@@ -48,6 +48,8 @@ def resume_checkpoint(
 ) -> list[EpochReport]:
     """Restore the model and the optimiser, and return the epochs done. A refused file changes neither."""
     if not Path(path).exists():
+        if not Path(path).parent.is_dir():  # said now, and not after the first epoch
+            raise TernedgeError(f"cannot write {path}: its folder does not exist")
         return []
     tensors, run = _read(path)
     restart = "to start afresh, delete it or name another file"

@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import tracemalloc
 from pathlib import Path
 
@@ -116,6 +117,11 @@ def test_a_bad_cell_is_named_and_the_old_output_stays(ternedge, plants, column, 
 def test_a_bad_array_is_named(ternedge, x, message):
     np.save("x.npy", x)
     assert message in ternedge("run", DIGITS, "x.npy", status=1).err
+
+
+def test_a_pipe_is_refused_rather_than_read_in_part(ternedge):
+    os.mkfifo("rows.csv")
+    assert "not a folder or a pipe" in ternedge("run", DIGITS, "rows.csv", status=1).err
 
 
 def test_the_output_may_not_replace_the_input(ternedge, pixels):

@@ -50,6 +50,7 @@ def test_neither_padding_nor_the_batch_reaches_a_row(path):
         padded = session.run(np.pad(tokens.numpy(), [(0, 0), (0, length - 16)]))
         assert np.array_equal(padded.argmax(1), alone.argmax(1))
         np.testing.assert_allclose(padded, alone, atol=0.02)
+    assert np.isfinite(session.run(np.zeros((1, 4), int))).all()  # nothing but padding
     with pytest.raises(te.TernedgeError, match=r"holds -1 .* between 0 and 99"):
         session.run(np.array([[5, -1]]))
 

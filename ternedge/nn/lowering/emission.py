@@ -1,12 +1,12 @@
 """Writing the integer graph, node by node as planned. What has no integer form is copied as it is."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import Any
 
 from torch import Tensor, fx
 
 from ternedge.errors import TernedgeError
+from ternedge.format.operators import add_scales
 from ternedge.nn.grids import Grid
 from ternedge.nn.lowering.assignment import Plan, aligned, assign
 from ternedge.nn.lowering.averages import emit_average
@@ -14,6 +14,7 @@ from ternedge.nn.lowering.capture import Captured, arguments, operator_name, res
 from ternedge.nn.lowering.functions import Function
 from ternedge.nn.lowering.products import emit_product
 from ternedge.nn.lowering.program import Program, Value, aten
+from ternedge.nn.lowering.respelling import respell
 from ternedge.nn.lowering.steps import Average, Join, MaxPool, Move, Norm, Product, Steps
 
 
@@ -77,7 +78,7 @@ class _Emitter:
         if operator_name(node) == "sym_size":
             x = self._value(node.all_input_nodes[0])
             return Value(program.call(node.target, x.node, x.axis(arguments(node)["dim"])))
-        return Value(self._copy(node, self.floats))
+        return Value(respell(program, node, self.floats) or self._copy(node, self.floats))
 
     def floats(self, node: fx.Node) -> fx.Node:
         value = self._value(node)
@@ -143,10 +144,7 @@ class _Emitter:
         assert a.grid and b.grid
         if grid.port == "t3":  # Add gives 8 bits; whoever wants three levels looks them up
             grid = aligned(Grid(grid.scale / 32, 128), grid.scale)
-        ratios = a.grid.scale / grid.scale, b.grid.scale / grid.scale
-        # As many binary digits as leave every partial result within float32's 24.
-        unit = 2.0 ** (math.ceil(math.log2(256 * (sum(ratios) + 1))) - 23)
-        a_scale, b_scale = (round(ratio / unit) * unit for ratio in ratios)
+        a_scale, b_scale = add_scales(a.grid.scale / grid.scale, b.grid.scale / grid.scale)
         given = {"a_scale": a_scale, "a_zero": a.grid.zero, "b_scale": b_scale, "b_zero": b.grid.zero}
         total = self.program.layer(
             node.name, "Add_u8_u8", [a.node, b.node], None, output_zero=grid.zero, **given

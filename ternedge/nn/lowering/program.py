@@ -82,12 +82,13 @@ class Program:
         """Channels last for an `image_rank` of 3 or 4, and torch's layout for 0."""
         key = ("layout", value, image_rank)
         if value.image_rank != image_rank and key not in self._made:
-            node = value.node
-            if image_rank:
-                node = self.call(aten.unsqueeze.default, node, 2) if image_rank == 3 else node
-                node = self.call(aten.permute.default, node, [0, 2, 3, 1])
+            if 4 in (image_rank, value.image_rank):
+                node = self.call(
+                    aten.permute.default, value.node, [0, 2, 3, 1] if image_rank else [0, 3, 1, 2]
+                )
+            elif image_rank:
+                node = self.call(aten.unsqueeze.default, self.call(aten.transpose.int, value.node, 1, 2), 1)
             else:
-                node = self.call(aten.permute.default, node, [0, 3, 1, 2])
-                node = self.call(aten.squeeze.dim, node, 2) if value.image_rank == 3 else node
+                node = self.call(aten.transpose.int, self.call(aten.squeeze.dim, value.node, 1), 1, 2)
             self._made[key] = replace(value, node=node, image_rank=image_rank)
         return self._made.get(key, value)
