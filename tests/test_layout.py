@@ -31,7 +31,8 @@ def imports(package):
 def test_imports_point_upwards(package):
     found = list(imports(package))
     needed = {name[1] for name in found if name[0] == "ternedge" and name[1:2] and name[1] in ORDER}
-    assert package == "kernels" or "kernels" not in needed, "the generator runs at build time only"
+    generator = [name for name in found if name[:2] == ["ternedge", "kernels"] and name[2:]]
+    assert package == "kernels" or not generator, "the generator runs at build time only"
     needed |= {FIRST_TO_NEED[name[0]] for name in found if name[0] in FIRST_TO_NEED}
     assert found and needed <= set(ORDER[: ORDER.index(package) + 1])
 

@@ -94,9 +94,8 @@ def _from_arrays(path: Path, choices: Choices, labelled: bool = True) -> Dataset
     if choices.categorical or choices.fill_missing:
         raise TernedgeError("--categorical and --fill-missing apply to tables, not to arrays")
     arrays = read_arrays(path)
-    for name in filter(None, (choices.target, *choices.drop)):
-        if name not in arrays:
-            raise TernedgeError(f"{path} has no array {name!r}; it has {listed(list(arrays))}")
+    if absent := [name for name in (choices.target, *choices.drop) if name and name not in arrays]:
+        raise TernedgeError(f"{path} has no array {absent[0]!r}; it has {listed(list(arrays))}")
     target_name = choices.target or pick(arrays, *_TARGET_NAMES)
     others = {name: x for name, x in arrays.items() if name not in (target_name, *choices.drop)}
     usual = [name] if (name := pick(others, *_INPUT_NAMES)) else list(others)
@@ -173,7 +172,7 @@ class _Feature:
         if self.codes is None:
             values = column.numbers()
         else:
-            values = np.float32([self.codes.setdefault(text, len(self.codes)) for text in column.texts()])
+            values = np.array([self.codes.setdefault(text, len(self.codes)) for text in column.texts()], "f4")
             self._require_few(MAX_CATEGORIES)
         missing = np.isnan(values)
         if self._first_gap is None and missing.any():
@@ -191,7 +190,7 @@ class _Feature:
             # Names and identifiers teach a model nothing, and would be copied into its file.
             self._require_few(MAX_CATEGORIES if self.asked_for else max(len(values) // 4, 3))
             ranks = {text: rank for rank, text in enumerate(sorted(self.codes))}
-            return np.float32([ranks[text] for text in self.codes])[values.astype(np.int64)]
+            return np.array([ranks[text] for text in self.codes], np.float32)[values.astype(np.int64)]
         if fill is None and self._first_gap:
             _refuse_missing(*self._first_gap, "; pass --fill-missing to put the column's median there")
         return values if fill is None else np.nan_to_num(values, nan=fill)

@@ -1,6 +1,6 @@
 """Options that several commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +52,7 @@ conversion_options = _together(
 )
 
 
-def require_apart(written: dict[str, Path | None], read: dict[str, Path | None]) -> None:
+def require_apart(written: Mapping[str, Path | None], read: Mapping[str, Path | None]) -> None:
     """Refuse, before any work, an output that has no folder or that would replace another of the files."""
     seen = {path.resolve(): role for role, path in read.items() if path}
     for role, path in written.items():

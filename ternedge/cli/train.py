@@ -16,7 +16,7 @@ _READY_MADE = (None, "mlp", "cnn")
 
 
 def _widths(context: click.Context, option: click.Parameter, text: str | None) -> tuple[int, ...] | None:
-    width = click.IntRange(1, 2**15)
+    width: click.ParamType = click.IntRange(1, 2**15)
     return None if text is None else tuple(width.convert(part, option, context) for part in text.split(","))
 
 
@@ -85,8 +85,10 @@ def command(data: Path, output: Path | None, model: str | None, weights: Path | 
         raise click.UsageError("--hidden and --axes shape the ready-made models, not your own")
     if ready_made and (weights or given["teacher"]):
         raise click.UsageError("--weights and --teacher need --model package.module:factory")
-    if output is None and (output := Path(f"{data.stem}.onnx")).exists():
-        raise click.ClickException(f"{output} exists; pass -o {output} to replace it, or another name")
+    if output is None:
+        output = Path(f"{data.stem}.onnx")
+        if output.exists():
+            raise click.ClickException(f"{output} exists; pass -o {output} to replace it, or another name")
     written = {"--output": output, "--checkpoint": given["checkpoint"], "--record": given["record"]}
     require_apart(written, {"DATA": data, "--weights": weights})
 

@@ -88,8 +88,8 @@ def _read_weights(path: Path) -> dict[str, Tensor]:
         is_safetensors = file.read(9).endswith(b"{")
     try:
         if is_safetensors:
-            stored = safetensors.torch.load_file(path)
-            return checkpoints.read_weights(path) if any(map(_OPTIMIZER_STATE.match, stored)) else stored
+            tensors = safetensors.torch.load_file(path)
+            return checkpoints.read_weights(path) if any(map(_OPTIMIZER_STATE.match, tensors)) else tensors
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             stored = torch.load(path, map_location="cpu", weights_only=True)

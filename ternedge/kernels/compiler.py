@@ -10,10 +10,10 @@ from llvmlite import ir
 
 from ternedge.errors import TernedgeError
 from ternedge.files import PathLike, replacing
+from ternedge.kernels import FOLDER, library_name
 from ternedge.kernels.entry import EXPORTS, define_entry
 from ternedge.kernels.instruction_sets import MACHINES, InstructionSet, instruction_sets_of
 from ternedge.kernels.registration import define_kernels
-from ternedge.runtime.library import FOLDER, library_name
 
 
 def _empty_module(machine: str) -> ir.Module:

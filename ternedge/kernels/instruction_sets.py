@@ -7,6 +7,7 @@ from llvmlite import ir
 
 from ternedge.kernels import instructions as op
 from ternedge.kernels.builder.values import I8, I16, I32, Value, typed, vector
+from ternedge.kernels.lookups import LookupProduct
 from ternedge.kernels.pairing import PairedProduct
 from ternedge.kernels.products import BitProduct, ByteProduct, Product
 
@@ -17,7 +18,7 @@ class InstructionSet:
     machine: str
     features: tuple[str, ...]  # LLVM's names; `detection` knows how to ask a CPU for each
     bytes: ByteProduct
-    bits: BitProduct | None  # for three-level codes, where counting bits beats multiplying bytes
+    trits: Product  # for three-level codes
     look_up: Callable[[list[Value], Value], Value]
     masked: bool = False  # loads and stores can skip lanes
     low_bytes: Callable[[Value], Value] = lambda words: words.to(I8)
@@ -28,7 +29,7 @@ class InstructionSet:
         return 4 * self.bytes.lanes
 
     def product(self, source: str) -> Product:
-        return self.bits if self.bits and source == "t3" else self.bytes
+        return self.trits if source == "t3" else self.bytes
 
 
 def _zeros(element: ir.Type, lanes: int, registers: int = 1) -> Callable[[], list[Value]]:
@@ -74,8 +75,9 @@ INSTRUCTION_SETS = (
         "x86_64",
         _AVX2,
         ByteProduct("maddubs", 8, 2, 4, 8, op.vpmaddwd, _zeros(I16, 16), op.vpmaddubsw),
-        None,
+        LookupProduct("shuffle", 16, 2, 8, 256, _as_is, op.vpshufb),
         op.look_up_by_vpshufb,
+        low_bytes=op.low_bytes_by_vpackus,
     ),
     InstructionSet(
         "dotprod",

@@ -68,6 +68,15 @@ def low_bytes_by_vpermb(words: Value) -> Value:
     return joined([pair.pick(range(32)) for pair in pairs])
 
 
+def low_bytes_by_vpackus(words: Value) -> Value:
+    """Packing works within each half of a register, so one permutation puts the groups of four in order."""
+    parts = [words.pick(range(start, start + 8)) & 255 for start in range(0, words.lanes, 8)]
+    pairs = zip(parts[::2], parts[1::2], strict=True)
+    halves = [call("llvm.x86.avx2.packusdw", vector(I16, 16), *pair) for pair in pairs]
+    packed = call("llvm.x86.avx2.packuswb", vector(I8, 32), halves[0], halves[-1])
+    return packed.view(I32).pick([0, 4, 1, 5, 2, 6, 3, 7][: words.lanes // 4]).view(I8)
+
+
 def _vpermi2b(low: Value, indices: Value, high: Value) -> Value:
     return call("llvm.x86.avx512.vpermi2var.qi.512", low.type, low, indices, high)
 
@@ -76,13 +85,17 @@ def look_up_by_vpermb(table: list[Value], codes: Value) -> Value:
     return select(codes < 0, _vpermi2b(table[2], codes, table[3]), _vpermi2b(table[0], codes, table[1]))
 
 
+def vpshufb(entries: Value, indices: Value) -> Value:
+    return call("llvm.x86.avx2.pshuf.b", indices.type, joined([entries, entries]), indices)
+
+
 def look_up_by_vpshufb(table: list[Value], codes: Value) -> Value:
     """Sixteen entries at a time; the saturating add sets the top bit, which gives 0, for all other codes."""
     found = typed(0, codes.type)
     for part in range(16):
-        entries = table[part // 2].pick([16 * (part % 2) + lane % 16 for lane in range(32)])
+        entries = table[part // 2].pick(16 * (part % 2) + lane for lane in range(16))
         index = call("llvm.uadd.sat.v32i8", codes.type, codes ^ (16 * part), typed(0x70, codes.type))
-        found = found | call("llvm.x86.avx2.pshuf.b", codes.type, entries, index)
+        found = found | vpshufb(entries, index)
     return found
 
 

@@ -13,7 +13,7 @@ from ternedge.kernels.block import MOST_EXCESSES, Block
 from ternedge.kernels.builder.arithmetic import across, lanes_of, lanewise, smaller
 from ternedge.kernels.builder.flow import routine, span, when
 from ternedge.kernels.builder.values import I8, I32, I64, Value, typed
-from ternedge.kernels.products import ByteProduct, Tile, Words
+from ternedge.kernels.products import ByteProduct, Tile
 
 _MINUS_128 = 0x80808080
 
@@ -48,7 +48,8 @@ class PairedProduct(ByteProduct):
     def _spreads(self, height: int) -> bool:
         return False
 
-    def advance(self, tile: Tile, words: list[Words], weights: Value) -> None:
+    def advance(self, tile: Tile, rows: list[Value], weights: Value) -> None:
+        words = self._words(rows[: len(tile)])
         digits = [
             [(each >> 2 * field) & 0x03030303 for field in range(4)] for each in self._weights(weights, 0)
         ]

@@ -1,6 +1,6 @@
-"""The two ways to multiply rows of codes by columns of trits. Both keep two bits a weight.
+"""Ways to multiply rows of codes by columns of trits. All keep two bits a weight.
 
-A tile is `columns` outputs wide, one to each 32-bit lane of `vectors` registers. Its weights are a run of
+A tile is `columns` outputs wide, one to each lane of `vectors` registers. Its weights are a run of
 steps, and each step a few words of every column. A step reads 16 bytes of each encoded row.
 """
 
@@ -49,8 +49,8 @@ class Product(ABC):
         return self.step_codes // 16
 
     @abstractmethod
-    def pack(self, digits: Value) -> list[Value]:
-        """The words of one step of a column, from its `trit + 1` in bytes."""
+    def pack(self, digits: Value, step: Value, column: Value) -> None:
+        """Write one column of the weights at `step`, from the bytes `trit + 1` at `digits`."""
 
     @abstractmethod
     def encode(self, block: Block, top: Value, lines: list[Value]) -> None:
@@ -60,11 +60,20 @@ class Product(ABC):
     def start(self, height: int) -> Partials: ...
 
     @abstractmethod
-    def advance(self, tile: Tile, words: list[Words], weights: Value) -> None:
-        """One step."""
+    def advance(self, tile: Tile, rows: list[Value], weights: Value) -> None:
+        """One step. `rows` point at its bytes of each row of the tile, and of the row after a lone one."""
 
     @abstractmethod
     def total(self, partials: Partials) -> Value: ...
+
+    def _words(self, rows: list[Value]) -> list[Words]:
+        def of(row: Value) -> Words:
+            if self.lanes == 4:  # NEON multiplies by one lane of a register, and x86 broadcasts as it loads
+                whole = row.view(I32).load(4)
+                return lambda index: whole.pick([index] * 4)
+            return lambda index: typed(row.view(I32)[index], vector(I32, self.lanes))
+
+        return [of(row) for row in rows]
 
     def _weights(self, step: Value, word: int) -> list[Value]:
         first = step + word * self.columns
@@ -80,9 +89,9 @@ class ByteProduct(Product):
 
     step_codes, origin, cost = 16, 0, 16
 
-    def pack(self, digits: Value) -> list[Value]:
+    def pack(self, digits: Value, step: Value, column: Value) -> None:
         words = digits.view(I32)
-        return [words[0] | words[1] << 2 | words[2] << 4 | words[3] << 6]
+        step[column] = words[0] | words[1] << 2 | words[2] << 4 | words[3] << 6
 
     def encode(self, block: Block, top: Value, lines: list[Value]) -> None:
         terms, words = [Variable(0, vector(I32, self.lanes)) for _ in lines], block.steps * 4
@@ -105,8 +114,8 @@ class ByteProduct(Product):
     def start(self, height: int) -> Partials:
         return [Variable(zero) for zero in self.zeros() * (4 if self._spreads(height) else 1)]
 
-    def advance(self, tile: Tile, words: list[Words], weights: Value) -> None:
-        spread, size = self._spreads(len(tile)), len(self.zeros())
+    def advance(self, tile: Tile, rows: list[Value], weights: Value) -> None:
+        words, spread, size = self._words(rows[: len(tile)]), self._spreads(len(tile)), len(self.zeros())
         packed = self._weights(weights, 0)
         for field in range(4):
             kept = 2 * (field % 2) if spread else 0
@@ -143,9 +152,11 @@ class BitProduct(Product):
         loaded = codes.load(self.step_codes)
         return [(loaded == code).bitcast(I64) for code in (1, sign)]
 
-    def pack(self, digits: Value) -> list[Value]:
+    def pack(self, digits: Value, step: Value, column: Value) -> None:
         """Weights mark -1 where rows mark +1, so that exclusive or finds agreement."""
-        return [(plane >> shift).to(I32) for plane in self._planes(digits, 0) for shift in (0, 32)]
+        words = [(plane >> shift).to(I32) for plane in self._planes(digits, 0) for shift in (0, 32)]
+        for index, word in enumerate(words):
+            step[index * self.columns + column] = word
 
     def encode(self, block: Block, top: Value, lines: list[Value]) -> None:
         rows, stride, steps = block.rows, block.stride, block.steps
@@ -159,7 +170,8 @@ class BitProduct(Product):
         zero = typed(0, vector(I32, self.lanes))
         return [Variable(zero), Variable(self.counter(zero))]
 
-    def advance(self, tile: Tile, words: list[Words], weights: Value) -> None:
+    def advance(self, tile: Tile, rows: list[Value], weights: Value) -> None:
+        words = self._words(rows[: len(tile)])
         for half in (0, 1):
             columns = list(zip(self._weights(weights, half), self._weights(weights, 2 + half), strict=True))
             for row, word in zip(tile, words, strict=True):

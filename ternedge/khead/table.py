@@ -142,7 +142,7 @@ def _numbers(name: str, given: Any, rank: int, k_choices: Sequence[int] = ()) ->
         numbers = values.astype(np.float32, copy=False)
     sound = np.abs(numbers) <= MAX_VALUE
     if not sound.all():
-        index = np.unravel_index(sound.argmin(), sound.shape)
+        index = tuple(map(int, np.unravel_index(sound.argmin(), sound.shape)))
         place = f"row {index[0]}"
         if rank == 2:
             place += f", column {index[1]}" + (

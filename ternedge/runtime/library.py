@@ -4,15 +4,9 @@ import ctypes
 import platform
 import sys
 from functools import cache
-from pathlib import Path
 
 from ternedge.errors import TernedgeError
-
-FOLDER = Path(__file__).resolve().parents[1] / "kernels"
-
-
-def library_name(machine: str) -> str:
-    return f"libternedge-linux-{machine}.so"
+from ternedge.kernels import FOLDER, library_name
 
 
 def find_library() -> str | None:

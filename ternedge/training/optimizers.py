@@ -10,8 +10,8 @@ _LARGE_WEIGHT = 0.25
 
 
 def default_learning_rate(model: nn.Module) -> float:
-    """5e-3 up to two million parameters, and less in proportion beyond that."""
-    return 5e-3 * min(1.0, 2e6 / max(sum(parameter.numel() for parameter in model.parameters()), 1))
+    """5e-3 up to 100,000 parameters, and beyond that in proportion to the inverse root of their number."""
+    return 5e-3 * math.sqrt(1e5 / max(sum(parameter.numel() for parameter in model.parameters()), 1e5))
 
 
 def make_optimizer(model: nn.Module, weight_decay: float) -> torch.optim.Optimizer:

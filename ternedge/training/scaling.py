@@ -45,8 +45,8 @@ class ColumnScaling(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         offset = x.float() - self.center
         above = offset > 0
-        u = (offset / torch.where(above, *self.reach)).clamp(max=1)
-        curve = u / (u + torch.where(above, *self.bend) * (1 - u))
+        u = (offset / torch.where(above, self.reach[0], self.reach[1])).clamp(max=1)
+        curve = u / (u + torch.where(above, self.bend[0], self.bend[1]) * (1 - u))
         return curve * torch.where(above, self.gain, -self.gain)
 
 

@@ -5,7 +5,7 @@ from itertools import cycle, islice
 import numpy as np
 
 from ternedge.format.layer import Layer
-from ternedge.format.operators import OPERATORS, TOP_CODE
+from ternedge.format.operators import OPERATORS, TOP_CODE, add_scales
 from ternedge.format.packing import pack
 
 # Lists of coprime lengths, cycled together, so that each edge of one size meets several of the others.
@@ -54,7 +54,7 @@ def make_layer(operator, rng, trits=None, **given):
         "input_scale": float(np.float32(rng.choice([2.0**-5, 0.03]))),
         "input_zero": int(rng.choice([0, rng.integers(min(top, TOP_CODE.get(operator.result, 255)) + 1)])),
         "output_zero": int(rng.integers(TOP_CODE.get(operator.result, 0) + 1)),
-        **{f"{x}_scale": int(rng.integers(2048)) / 1024 for x in "ab"},
+        **dict(zip(("a_scale", "b_scale"), add_scales(*2 * rng.random(2)), strict=True)),
         **{f"{x}_zero": int(rng.integers(256)) for x in "ab"},
         **given,
     }
@@ -65,8 +65,6 @@ def make_layer(operator, rng, trits=None, **given):
         scale = 2.0 ** np.round(np.log2(TOP_CODE.get(operator.result, 1) / spread) - 2 * rng.random(outputs))
         tensors["weights"], tensors["bias"] = pack(trits), rng.normal(0, spread, outputs)
         tensors["multiplier"] = scale * rng.choice([1, -1, 0.7], outputs)
-    if operator.kind == "Add":
-        attributes["output_zero"] &= ~1
     return Layer(
         operator.name,
         operator,
@@ -86,7 +84,7 @@ def random_operand(operator, rng, shape):
 
 
 def _linear(operator, rng):
-    for fan_in, outputs, rows in islice(zip(cycle(FAN_INS), cycle(OUTPUTS), cycle(ROWS[::-1] + [1])), 38):
+    for fan_in, outputs, rows in islice(zip(cycle(FAN_INS), cycle(OUTPUTS), cycle([*ROWS[::-1], 1])), 38):
         layer = make_layer(operator, rng, random_trits(rng, outputs, fan_in))
         yield layer, [random_operand(operator, rng, (rows, fan_in))]
     layer = make_layer(operator, rng, random_trits(rng, 40, 24))

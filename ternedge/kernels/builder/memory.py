@@ -51,6 +51,12 @@ def prefetch(pointer: Value, level: int = 1) -> None:
     call("llvm.prefetch.p0", VOID, pointer, read, keep, data)
 
 
+def opaque(value: Value) -> Value:
+    """`value`, computed here and into a register, where LLVM would regroup a long sum and spill its terms."""
+    signature = ir.FunctionType(value.type, [value.type])
+    return Value(emit().asm(signature, "", "=x,0", [value.raw], side_effect=True))
+
+
 def _first_lanes(lanes: int, count: Value) -> Value:
     return lanes_of(I8, range(lanes)) < count.to(I8)
 

@@ -60,12 +60,12 @@ def _encode(job: Job, block: Block, product: Product) -> None:
 
 
 @routine()
-def _finish(job: Job, block: Block, column: Value, room: Value, result: str, isa: InstructionSet) -> None:
-    columns, outputs, y, totals = isa.bytes.columns, job.plan.outputs, job.y, block.totals
-    final, start = (
-        FinalStep(job.plan, block.offsets, result, column, columns, room, isa),
-        block.first * outputs,
-    )
+def _finish(
+    job: Job, block: Block, column: Value, room: Value, columns: int, result: str, isa: InstructionSet
+) -> None:
+    outputs, y, totals = job.plan.outputs, job.y, block.totals
+    final = FinalStep(job.plan, block.offsets, result, column, columns, room, isa)
+    start = block.first * outputs
     for row in span(0, block.count):
         own = (totals + row * columns).load(columns) - block.row_terms[row]
         final.store(y, start + row * outputs + column, own, block.row_steps[row])
@@ -77,7 +77,7 @@ def _new_block(job: Job, steps: Value, product: Product) -> tuple[Block, Value]:
     block.steps, block.line_stride = steps, _pitch(job.plan.fan_in + job.plan.line_slack)
     block.stride = block.line_stride if product.in_place else _pitch(steps * STEP_BYTES)
     block.most_lines = smaller(_rows_in(_LINE_BYTES, block.line_stride), job.block_rows)
-    row_bytes = job.block_rows * block.stride
+    row_bytes = round_up(job.block_rows, 2) * block.stride
     line_bytes = 0 if product.in_place else block.most_lines * block.line_stride
     memory = call("malloc", BYTES, row_bytes + line_bytes + CACHE_LINE)
     with when(memory == 0, likely=False):
@@ -164,7 +164,7 @@ def prepare_product(plan: Plan, operator: Operator, isa: InstructionSet) -> None
     if paired:
         attempt(_prepare_pairs(plan, paired))
     plan.work = _work.address(JOB, I64, product, paired)
-    plan.finish = _finish.address(JOB, BLOCK, I64, I64, operator.result, isa)
+    plan.finish = _finish.address(JOB, BLOCK, I64, I64, product.columns, operator.result, isa)
     if PORT_DTYPE[operator.source] == "float32":
         plan.fill = quantize_lines.address(*FILL, operator.source, isa)
     else:

@@ -28,7 +28,7 @@ def _lookup(plan: Plan, _: str, isa: InstructionSet) -> Formula:
 
 
 def _add(plan: Plan, result: str, isa: InstructionSet) -> Formula:
-    """The contract makes every partial result exact, so the zeros fold into one constant."""
+    """The contract keeps every total clear of a half step, so the zeros may fold into one constant."""
     scales, zero = (plan.a_scale, plan.b_scale), plan.output_zero
     constant = (0 - plan.a_zero).to(F32) * plan.a_scale - plan.b_zero.to(F32) * plan.b_scale
 

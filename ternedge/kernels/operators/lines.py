@@ -4,6 +4,9 @@ Each routine fills the lines of the block's rows `start` to `stop`. It writes wh
 a line's last code; it only ever meets weights of zero.
 """
 
+from functools import partial
+from operator import lt
+
 from ternedge.format.operators import SMALLEST_ROW_PEAK
 from ternedge.kernels.block import Block
 from ternedge.kernels.builder.arithmetic import across, lanewise, larger, select
@@ -81,7 +84,7 @@ def gather_lines(job: Job, block: Block, start: Value, stop: Value, isa: Instruc
         run = select(window.column_pitch == channels, right - left, 1)
         for y in span(0, down.taps):
             tap = Variable(0)
-            with as_long_as(lambda tap=tap: tap < along.taps):
+            with as_long_as(partial(lt, tap, along.taps)):
                 inside = (y >= top) & (y < bottom) & (tap >= left) & (tap < right)
                 taps = select(inside, run, 1)
                 length, index = taps * channels, window.index(strip, y, tap) + skipped

@@ -6,22 +6,16 @@ from ternedge.kernels.block import Block
 from ternedge.kernels.builder.arithmetic import ceil_div, smaller
 from ternedge.kernels.builder.flow import either, routine, span, when
 from ternedge.kernels.builder.memory import CACHE_LINE, prefetch
-from ternedge.kernels.builder.values import I8, I32, I64, Value, Variable, typed, vector
-from ternedge.kernels.products import STEP_BYTES, Product, Words
+from ternedge.kernels.builder.values import I8, I32, I64, Value, Variable, typed
+from ternedge.kernels.products import STEP_BYTES, Product
 
 _CHUNK_BYTES = 2**14
 _SHORT_LOOK_AHEAD = 2**12
 
 
-def _words(row: Value, product: Product) -> Words:
-    if product.lanes == 4:  # NEON multiplies by one lane of a register, and x86 broadcasts as it loads
-        whole = row.view(I32).load(4)
-        return lambda index: whole.pick([index] * 4)
-    return lambda index: typed(row.view(I32)[index], vector(I32, product.lanes))
-
-
 def _run_steps(
     rows: list[Value],
+    height: int,
     weights: Value,
     first: Value,
     stop: Value,
@@ -29,11 +23,11 @@ def _run_steps(
     product: Product,
 ) -> list[Value]:
     """The tile's totals over some steps, row by row."""
-    tile = [[product.start(len(rows)) for _ in range(product.vectors)] for _ in rows]
+    tile = [[product.start(height) for _ in range(product.vectors)] for _ in range(height)]
     for step in span(first, stop):
         look_ahead()
-        words = [_words(row + step * STEP_BYTES, product) for row in rows]
-        product.advance(tile, words, weights + step * (product.step_words * product.columns))
+        places = [row + step * STEP_BYTES for row in rows]
+        product.advance(tile, places, weights + step * (product.step_words * product.columns))
     return [product.total(partials) for row in tile for partials in row]
 
 
@@ -56,10 +50,10 @@ def _multiply_rows(
     for chunk_start in span(0, steps, chunk):
         chunk_stop = smaller(chunk_start + chunk, steps)
         for top in span(start, stop, height):
-            rows = [encoded + (top + row) * stride for row in range(height)]
+            rows = [encoded + (top + row) * stride for row in range(max(height, 2))]
             for first in span(chunk_start, chunk_stop, product.depth) if product.depth else [chunk_start]:
                 last = smaller(first + product.depth, chunk_stop) if product.depth else chunk_stop
-                totals = _run_steps(rows, weights, first, last, look_ahead, product)
+                totals = _run_steps(rows, height, weights, first, last, look_ahead, product)
                 for fresh in either(first == 0):
                     for index, total in enumerate(totals):
                         place = all_totals + top * product.columns + index * product.lanes

@@ -55,17 +55,17 @@ def tiling(plan: Plan, product: Product) -> tuple[Value, Value, Value]:
 
 @routine(STATUS)
 def repack_in_tiles(plan: Plan, integer_bias: Value, product: Product) -> None:
-    """As `[group, tile, step, word, column]`."""
+    """As `[group, tile, step]`, each step as the product packs it."""
     steps, tiles, tile_words = tiling(plan, product)
     plan.reserve(plan.group * tiles * tile_words * 4)
     per_group = plan.outputs // plan.group
     for output, digits in _unpacked(plan, product.origin, integer_bias):
         column = output % per_group
         tile = output // per_group * tiles + column // product.columns
-        target = plan.repacked.view(I32) + tile * tile_words + column % product.columns
+        target = plan.repacked.view(I32) + tile * tile_words
         for step in span(0, steps):
-            for index, word in enumerate(product.pack(digits + step * product.step_codes)):
-                target[(step * product.step_words + index) * product.columns] = word
+            place = target + step * (product.step_words * product.columns)
+            product.pack(digits + step * product.step_codes, place, column % product.columns)
 
 
 @routine(STATUS)

@@ -35,7 +35,7 @@ def _masked_attention(program: Program, node: fx.Node, floats: Lookup) -> fx.Nod
 
     A finite mask avoids the NaN, and one factor a query gives the zeros, with no extra pass over the scores.
     """
-    given = dict(fx.map_arg(arguments(node), floats))  # type: ignore[arg-type]
+    given = dict(fx.map_arg(arguments(node), floats))
     mask, lowest = given["attn_mask"], torch.finfo(torch.float32).min
     if value_of(arguments(node)["attn_mask"]).dtype == torch.bool:
         allowed, additive = mask, program.call(aten.where.Scalar, mask, 0.0, lowest)
