@@ -1,6 +1,7 @@
 """One call of a kernel, and how its units of work are shared among onnxruntime's threads."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from ternedge.kernels.builder.arithmetic import larger, smaller
 from ternedge.kernels.builder.flow import as_long_as, call, either, routine, static
@@ -24,7 +25,7 @@ _COST_OF_A_WORKER = 2**21
 
 
 class Job(Record):
-    plan = Field(PointerTo(Plan))
+    plan: Any = Field(PointerTo(Plan))
     x, second, y = Field(BYTES), Field(BYTES), Field(BYTES)
     x_count = Field(I64)
     rows = Field(I64)  # of the output: elements, rows of a matrix or pixels

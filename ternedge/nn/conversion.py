@@ -68,7 +68,7 @@ def ternarize(
         if reason:
             setattr(layer, FLOAT_REASON, reason)
         else:
-            layer.__class__ = _ternary_class(type(layer))
+            layer.__class__ = _ternary_class(type(layer))  # type: ignore[arg-type]
             assert isinstance(layer, Ternary)
             packed = layer not in wide
             layer.add_sites(activations if packed or activations == "dynamic" else "int8", packed)

@@ -203,7 +203,7 @@ class Field:
     def address(self, record: "Record") -> Value:
         return (record.view(I8) + self.offset).view(self.kind)
 
-    def __get__(self, record: "Record", _: type) -> Any:
+    def __get__(self, record: "Record", _: type) -> Value:
         return self.address(record) if self.count else self.address(record)[0]
 
     def __set__(self, record: "Record", value: Operand) -> None:

@@ -6,7 +6,7 @@ from ternedge.kernels.block import Block
 from ternedge.kernels.builder.arithmetic import ceil_div, smaller
 from ternedge.kernels.builder.flow import either, routine, span, when
 from ternedge.kernels.builder.memory import CACHE_LINE, prefetch
-from ternedge.kernels.builder.values import I8, I32, I64, Value, Variable, typed
+from ternedge.kernels.builder.values import I8, I64, Value, Variable, typed
 from ternedge.kernels.products import STEP_BYTES, Product
 
 _CHUNK_BYTES = 2**14
