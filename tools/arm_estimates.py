@@ -22,7 +22,9 @@ def inner_loop(assembly: str, product: Product, height: int) -> str:
 
 def products_a_cycle(assembly: str, product: Product, height: int, core: str) -> float:
     command = ["llvm-mca", "-mtriple=aarch64", f"-mcpu={core}", f"-iterations={ITERATIONS}", "-json"]
-    done = subprocess.run(command, input=inner_loop(assembly, product, height), stdout=subprocess.PIPE, text=True, check=True)
+    done = subprocess.run(
+        command, input=inner_loop(assembly, product, height), stdout=subprocess.PIPE, text=True, check=True
+    )
     cycles = json.loads(done.stdout)["CodeRegions"][0]["SummaryView"]["TotalCycles"]
     return ITERATIONS * height * product.columns * product.step_codes / cycles
 
@@ -34,7 +36,9 @@ def main() -> None:
         assembly = target.emit_assembly(module)
         tiles = [(product, height) for product in (isa.bytes, isa.trits) for height in (1, product.rows)]
         for core in CORES[isa.name]:
-            rows.append([core, isa.name, *(f"{products_a_cycle(assembly, *tile, core):.0f}" for tile in tiles)])
+            rows.append(
+                [core, isa.name, *(f"{products_a_cycle(assembly, *tile, core):.0f}" for tile in tiles)]
+            )
     header = ["core", "set", "8-bit, one row", "8-bit, many", "three-level, one row", "three-level, many"]
     table = markdown_table(header, rows, left=2)
     fill_sections("docs/kernels.md", {"estimates": table})

@@ -17,6 +17,7 @@ _NUMPY_MAGIC = (b"\x93NUM", b"PK\x03\x04", b"PK\x05\x06")
 _DAMAGE = (
     ValueError,
     EOFError,
+    OSError,
     RuntimeError,
     OverflowError,
     tokenize.TokenError,

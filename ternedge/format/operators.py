@@ -32,11 +32,15 @@ Add        two tensors of one shape: `clip(round((a - a_zero) * a_scale + (b - b
            evaluation in float32 give the same code.
 MaxPool    channels last; padding never wins.
 Mean       `float32(sum over axes of (code - input_zero)) / float32(count) * input_scale`, axes kept.
+Softmax    along the last axis, with `t = max((x - max(x)) * log2(e), -100)` and `n = round(t)`: `e = p * 2**(n + 32)`,
+           or 0 where `n` is -100, and the result is `e / float32(sum of int64(e))`. `p` is the Taylor series
+           of `2**(t - n)` to the sixth power, by Horner's rule. The sum is of integers, so it has no order.
 
 Linear, Conv and Embedding hold packed trits, `[outputs, ceil(fan_in / 5)]`. Linear8, Conv8 and Embedding8
 are the same with plain int8 weights, `[outputs, fan_in]`.
 """
 
+import math
 import struct
 from dataclasses import dataclass
 from itertools import product
@@ -49,6 +53,9 @@ IR_VERSION = 8
 TOP_CODE = {"u8": 255, "t3": 2}
 PORT_DTYPE = {"u8": "uint8", "t3": "uint8", "f32": "float32", "dyn": "float32", "i64": "int64"}
 SMALLEST_ROW_PEAK = 2.0**-100
+LOG2_E, LEAST_EXPONENT, SUM_BITS = math.log2(math.e), -100, 32
+EXP2_TERMS = tuple(math.log(2) ** power / math.factorial(power) for power in range(6, -1, -1))
+EXP2_SCALES = (0.0, *(2.0 ** (n + SUM_BITS) for n in range(LEAST_EXPONENT + 1, 1)))  # by `n - LEAST_EXPONENT`
 WINDOW = ("kernel_shape", "strides", "dilations", "pads")
 
 # The type of each attribute, and for lists their length (None: any).
@@ -97,6 +104,7 @@ class Operator:
             "Add": ("a_scale", "a_zero", "b_scale", "b_zero", *result),
             "MaxPool": WINDOW,
             "Mean": ("axes", "input_scale", "input_zero"),
+            "Softmax": (),
         }[self.kind]
 
 
@@ -129,5 +137,6 @@ OPERATORS = {
         Operator("Add", "u8", "u8"),
         Operator("MaxPool", "u8", "u8"),
         Operator("Mean", "u8", "f32"),
+        Operator("Softmax", "f32", "f32"),
     ]
 }

@@ -9,7 +9,17 @@ from collections.abc import Iterable
 import numpy as np
 from onnx import FunctionProto
 
-from ternedge.format.operators import DOMAIN, SMALLEST_ROW_PEAK, TOP_CODE, WINDOW, Operator
+from ternedge.format.operators import (
+    DOMAIN,
+    EXP2_SCALES,
+    EXP2_TERMS,
+    LEAST_EXPONENT,
+    LOG2_E,
+    SMALLEST_ROW_PEAK,
+    TOP_CODE,
+    WINDOW,
+    Operator,
+)
 from ternedge.format.packing import TRIT_TABLE, TRITS_PER_BYTE
 from ternedge.graph.function_builder import Body, Forwarded
 
@@ -141,6 +151,18 @@ def _mean(body: Body, operator: Operator) -> None:
     body.Mul(body.Div(body.cast(sums, "float32"), body.cast(count, "float32")), body.attribute("input_scale"))
 
 
+def _softmax(body: Body, operator: Operator) -> None:
+    least, (series, *terms) = np.float32(LEAST_EXPONENT), np.array(EXP2_TERMS, np.float32)
+    power = body.Max(body.Mul(body.Sub("x", body.ReduceMax("x", [-1])), np.float32(LOG2_E)), least)
+    whole = body.Round(power)
+    fraction = body.Sub(power, whole)
+    for term in terms:
+        series = body.Add(body.Mul(fraction, series), term)
+    scale = body.Gather(np.array(EXP2_SCALES, np.float32), body.cast(body.Sub(whole, least), "int32"))
+    scaled = body.Mul(series, scale)
+    body.Div(scaled, body.cast(body.ReduceSum(body.cast(scaled, "int64"), [-1]), "float32"))
+
+
 _BODIES = {
     "Linear": _linear,
     "Conv": _conv,
@@ -150,4 +172,5 @@ _BODIES = {
     "Add": _add,
     "MaxPool": _max_pool,
     "Mean": _mean,
+    "Softmax": _softmax,
 }

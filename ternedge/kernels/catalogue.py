@@ -11,6 +11,7 @@ from ternedge.kernels.operators.dense import prepare_product, run_linear
 from ternedge.kernels.operators.elementwise import prepare_elementwise, run_add, run_elementwise
 from ternedge.kernels.operators.embedding import run_embedding
 from ternedge.kernels.operators.pooling import prepare_max_pool, run_max_pool
+from ternedge.kernels.operators.softmax import run_softmax
 from ternedge.kernels.plan import Plan
 
 
@@ -28,6 +29,7 @@ KERNELS = {
     "Lookup": Kernel(prepare_elementwise, run_elementwise),
     "Add": Kernel(prepare_elementwise, run_add),
     "MaxPool": Kernel(prepare_max_pool, run_max_pool),
+    "Softmax": Kernel(None, run_softmax),
 }
 
 # A table of floats is one Gather, which onnxruntime does as well as we could.

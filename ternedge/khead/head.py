@@ -98,7 +98,7 @@ def seeded_head(d: int, hidden: int, k_choices: Sequence[int], ternary: bool, se
 
 
 class _Decision(nn.Module):
-    """What a device runs. K comes from the logits, which are exact; the softmax after them is not."""
+    """What a device runs."""
 
     k: Tensor
 

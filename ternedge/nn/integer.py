@@ -7,7 +7,18 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ternedge.format.layer import Layer
-from ternedge.format.operators import DOMAIN, DOMAIN_VERSION, PORT_DTYPE, SMALLEST_ROW_PEAK, TOP_CODE, WINDOW
+from ternedge.format.operators import (
+    DOMAIN,
+    DOMAIN_VERSION,
+    EXP2_SCALES,
+    EXP2_TERMS,
+    LEAST_EXPONENT,
+    LOG2_E,
+    PORT_DTYPE,
+    SMALLEST_ROW_PEAK,
+    TOP_CODE,
+    WINDOW,
+)
 from ternedge.format.packing import pack
 
 PLACEHOLDER = "Layer"  # the ONNX node that stands in for a layer until export fills it in
@@ -110,9 +121,8 @@ class IntegerLayer(nn.Module):
 
     def _add(self, a: Tensor, b: Tensor) -> Tensor:
         given = self.attributes
-        total = (a.float() - given["a_zero"]) * given["a_scale"] + (b.float() - given["b_zero"]) * given[
-            "b_scale"
-        ]
+        total = (a.float() - given["a_zero"]) * given["a_scale"]
+        total += (b.float() - given["b_zero"]) * given["b_scale"]
         return _codes(total, given["output_zero"], "u8")
 
     def _maxpool(self, x: Tensor) -> Tensor:
@@ -129,6 +139,14 @@ class IntegerLayer(nn.Module):
         return (
             sums / sums.new_tensor([x.shape[axis] for axis in axes]).prod() * self.attributes["input_scale"]
         )
+
+    def _softmax(self, x: Tensor) -> Tensor:
+        power = ((x - x.amax(-1, keepdim=True)) * LOG2_E).clamp(min=LEAST_EXPONENT)
+        whole, series = power.round(), torch.zeros_like(x)
+        for term in EXP2_TERMS:
+            series = (power - whole) * series + term
+        scaled = series * x.new_tensor(EXP2_SCALES)[whole.long() - LEAST_EXPONENT]
+        return scaled / scaled.long().sum(-1, keepdim=True).float()
 
 
 def _codes(values: Tensor, zero: int, port: str) -> Tensor:

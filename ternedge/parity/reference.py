@@ -6,7 +6,15 @@ from itertools import product
 import numpy as np
 
 from ternedge.format.layer import Layer
-from ternedge.format.operators import SMALLEST_ROW_PEAK, TOP_CODE, WINDOW
+from ternedge.format.operators import (
+    EXP2_TERMS,
+    LEAST_EXPONENT,
+    LOG2_E,
+    SMALLEST_ROW_PEAK,
+    SUM_BITS,
+    TOP_CODE,
+    WINDOW,
+)
 
 
 def apply_layer(layer: Layer, *operands: np.ndarray) -> np.ndarray:
@@ -90,6 +98,14 @@ def _mean(layer: Layer, x: np.ndarray) -> np.ndarray:
     return sums / count * np.float32(layer.attributes["input_scale"])
 
 
+def _softmax(layer: Layer, x: np.ndarray) -> np.ndarray:
+    power = np.maximum((x - x.max(axis=-1, keepdims=True)) * np.float32(LOG2_E), np.float32(LEAST_EXPONENT))
+    whole = np.rint(power)
+    series = np.polyval(np.array(EXP2_TERMS, np.float32), power - whole)
+    scaled = np.ldexp(series, whole.astype(np.int32) + SUM_BITS) * (whole > LEAST_EXPONENT)
+    return scaled / scaled.astype(np.int64).sum(axis=-1, keepdims=True).astype(np.float32)
+
+
 _KINDS: dict = {
     "Linear": _linear,
     "Conv": _conv,
@@ -99,4 +115,5 @@ _KINDS: dict = {
     "Add": _add,
     "MaxPool": lambda layer, x: np.max(list(_taps(layer, x)), axis=0),
     "Mean": _mean,
+    "Softmax": _softmax,
 }

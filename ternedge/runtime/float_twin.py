@@ -85,10 +85,10 @@ def _translate(writer: _Writer, layer: Layer, operands: list[str]) -> str:
             x = writer.add_channels_first("MaxPool", x, **window)
         case "Mean":
             x = writer.add("ReduceMean", x, np.array(attributes["axes"], np.int64))
+        case "Softmax":
+            x = writer.add("Softmax", x)
         case "Lookup" if not _only_rescales(layer.tensors["table"]):
-            x = writer.add(
-                "Sigmoid", x
-            )  # the table no longer says which function it was; this is a cheap one
+            x = writer.add("Sigmoid", x)  # the table does not say which function it was; this one is cheap
     # Codes that begin at zero are how the file writes a ReLU.
     return writer.add("Relu", x) if attributes.get("output_zero") == 0 else x
 

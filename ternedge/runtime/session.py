@@ -12,8 +12,10 @@ from ternedge.format.envelope import DIGEST_KEY, read_envelope, require_intact
 from ternedge.format.manifest import Manifest
 from ternedge.runtime.inputs import bind, surely_finite
 from ternedge.runtime.library import find_library
+from ternedge.runtime.row_calls import RowCall, bindable_shape
 
 _FATAL_ONLY = 4  # what onnxruntime would log, it also raises
+_FLOAT32 = np.dtype(np.float32)
 
 
 def open_session(
@@ -46,27 +48,29 @@ class Session:
         # InferenceSession.run spends a microsecond or two repeating our checks before it calls this.
         self._run = session._sess.run
         self._outputs = [spec.name for spec in manifest.outputs]
-        self._dtype = self._name = self._row_shape = None
-        if len(manifest.inputs) == 1 and not manifest.inputs[0].axis_limits:
-            (spec,) = manifest.inputs
-            if spec.dtype == "float32" and len(spec.shape) > 1 and isinstance(spec.shape[0], str):
-                self._dtype, self._name, self._row_shape = np.dtype(np.float32), spec.name, spec.shape[1:]
+        self._row_shape, self._row_call = bindable_shape(manifest), RowCall()
+        self._name = manifest.inputs[0].name
+        self._checked_shape: tuple[int, ...] | None = None
 
     def run(self, /, *arrays: Any, **named: Any) -> Any:
         """Arrays in, by position or by name; an array out, or a tuple for several outputs."""
-        x = arrays[0] if len(arrays) == 1 and not named else None
-        # Small models answer in microseconds, so the usual call is recognised in as few steps as can be.
-        if (
-            type(x) is np.ndarray
-            and x.dtype is self._dtype
-            and x.shape[1:] == self._row_shape
-            and surely_finite(x)
-        ):
-            feed: dict = {self._name: x}
-        else:
-            feed = bind(self.manifest.inputs, arrays, named)
+        # Small models answer in microseconds, so the usual calls are recognised in as few steps as can be.
+        x: Any = arrays[0] if len(arrays) == 1 and not named else None
+        shape = x.shape if type(x) is np.ndarray and x.dtype is _FLOAT32 else False
         try:
+            if shape == self._row_shape:
+                answer = (self._row_call.run or self._row_call.bind(self._session, self.manifest))(x)
+                if answer is not None:
+                    return answer
+            if shape == self._checked_shape and surely_finite(x):
+                feed = {self._name: x}
+            else:
+                feed = bind(self.manifest.inputs, arrays, named)
+                if shape and feed[self._name].dtype is _FLOAT32:
+                    self._checked_shape = shape
             outputs = self._run(self._outputs, feed, None)
+        except TernedgeError:
+            raise
         except Exception as error:
             raise TernedgeError(f"the model failed on this input: {first_line(error)}") from error
         return outputs[0] if len(outputs) == 1 else tuple(outputs)

@@ -142,8 +142,19 @@ def _elementwise(operator, rng):
         )
 
 
+def _softmax(operator, rng):
+    for width, rows, spread in zip(OUTPUTS, cycle([3, 1, 0, 9]), cycle([1, 0, 1e-3, 20, 1e30])):
+        yield make_layer(operator, rng), [random_operand(operator, rng, (rows, width)) * np.float32(spread)]
+
+
 def edge_cases(name):
     """A list of `(layer, operands)`, the same on every call."""
     operator = OPERATORS[name]
-    kinds = {"Linear": _linear, "Conv": _conv, "MaxPool": _max_pool, "Embedding": _embedding}
+    kinds = {
+        "Linear": _linear,
+        "Conv": _conv,
+        "MaxPool": _max_pool,
+        "Embedding": _embedding,
+        "Softmax": _softmax,
+    }
     return list(kinds.get(operator.kind, _elementwise)(operator, np.random.default_rng(list(name.encode()))))

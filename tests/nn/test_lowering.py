@@ -118,7 +118,7 @@ def test_each_row_keeps_its_own_scale(path):
 def test_other_operators_pass_through_and_every_float_layer_has_its_reason(path):
     def forward(self, x):
         x = self.up(self.wide(self.conv(x).relu()).relu()).mean((2, 3))
-        return self.head(self.norm(nn.functional.linear(x, self.read.weight))).softmax(-1)
+        return self.head(self.norm(nn.functional.linear(x, self.read.weight))).log_softmax(-1)
 
     layers = {"conv": nn.Conv2d(2, 8, 3), "wide": nn.Conv2d(8, 8, 1), "up": nn.ConvTranspose2d(8, 6, 2)}
     layers |= {"read": nn.Linear(6, 6), "norm": nn.LayerNorm(6), "head": nn.Linear(6, 3)}
@@ -132,7 +132,7 @@ def test_other_operators_pass_through_and_every_float_layer_has_its_reason(path)
         "norm": (32, "no ternary form"),
         "head": (32, "matches skip pattern 'head'"),
     }
-    assert not summary.exact and "Softmax" in summary.inexact
+    assert not summary.exact and "LogSoftmax" in summary.inexact
 
 
 def test_a_signal_may_have_a_dynamic_length(path):
@@ -143,3 +143,12 @@ def test_a_signal_may_have_a_dynamic_length(path):
     frozen = te.finalize(warmed(model, x), x, dynamic_axes={"input": [0, 2]})
     te.export(frozen, x, path)
     assert te.verify(path, frozen, np.random.default_rng(0).normal(size=(3, 2, 131))).ok
+
+
+def test_class_probabilities_are_exact(path):
+    x = torch.randn(200, 12) * torch.logspace(-2, 3, 200)[:, None]
+    model = warmed(nn.Sequential(nn.Linear(12, 11), nn.Softmax(1)), x, activations="dynamic")
+    frozen, summary = exported(model, x, path)
+    assert summary.exact and kinds(frozen) == ["Linear_dyn_f32", "Softmax_f32_f32"]
+    linear, _ = frozen.integer_layers()
+    torch.testing.assert_close(frozen(x), linear(x).softmax(1), rtol=2e-5, atol=1e-29)

@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import onnx
 import pytest
@@ -13,6 +15,17 @@ def test_any_float_array_or_plain_list_gives_the_same_answer(small_export):
         assert np.array_equal(session.run(value), expected)
     assert np.array_equal(session.run(input=x), expected)
     assert np.isfinite(session.run(np.full((1, 20), 3e38, np.float32))).all()
+
+
+def test_single_rows_keep_their_own_answers_and_are_checked(small_export):
+    file, frozen, x = small_export
+    session = te.load(file)
+    answers = [session.run(row[None]) for row in np.asfortranarray(x[:5])]
+    assert np.array_equal(np.concatenate(answers), frozen.answers(x[:5])[0])
+    for rows, wrong in product((1, 2), (np.nan, -np.nan, np.inf, -np.inf)):
+        session.run(x[:rows])
+        with pytest.raises(te.TernedgeError, match="must be finite"):
+            session.run(np.where(np.arange(20) == 19, np.float32(wrong), x[:rows]))
 
 
 @pytest.mark.parametrize(

@@ -102,10 +102,12 @@ class Value:
         raise TypeError("a Value is known only when the kernel runs: branch on it with `when`")
 
     def to(self, element: ir.Type, signed: bool = False) -> "Value":
-        """Each integer lane converted to another width, or from signed to float."""
+        """Each lane converted: an integer to another width, or between signed and float, towards zero."""
         kind = vector(element, self.lanes) if self.lanes else element
         if element == F32:
             return Value(emit().sitofp(self.raw, kind))
+        if self.is_float:
+            return Value(emit().fptosi(self.raw, kind))
         widen = emit().sext if signed else emit().zext
         return Value((widen if element.width > element_of(self.type).width else emit().trunc)(self.raw, kind))
 

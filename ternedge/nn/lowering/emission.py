@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from torch import Tensor, fx
+from torch import Tensor, float32, fx
 
 from ternedge.errors import TernedgeError
 from ternedge.format.operators import add_scales
@@ -78,12 +78,22 @@ class _Emitter:
         if operator_name(node) == "sym_size":
             x = self._value(node.all_input_nodes[0])
             return Value(program.call(node.target, x.node, x.axis(arguments(node)["dim"])))
+        if self._is_final_softmax(node):
+            return Value(program.layer(node.name, "Softmax_f32_f32", [self.floats(arguments(node)["self"])]))
         return Value(respell(program, node, self.floats) or self._copy(node, self.floats))
 
     def floats(self, node: fx.Node) -> fx.Node:
         value = self._value(node)
         assert value.grid is None
         return self.program.in_layout(value, 0).node
+
+    def _is_final_softmax(self, node: fx.Node) -> bool:
+        """Class probabilities straight from an integer layer, which would be the model's one inexact step."""
+        if operator_name(node) != "softmax" or any(user.op != "output" for user in node.users):
+            return False
+        given, result = arguments(node), value_of(node)
+        along_last = given["dim"] % result.ndim == result.ndim - 1 and result.dtype == float32
+        return along_last and self.floats(given["self"]).op == "call_module"
 
     def _value(self, node: fx.Node) -> Value:
         if node not in self.values:
