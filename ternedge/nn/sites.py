@@ -16,6 +16,8 @@ _MAGNITUDE_DECAY = 0.05
 # The three-level step with the least squared error for a normal variable, and for its ReLU,
 # as a multiple of E[x^2] / E[|x|].
 _SIGNED_STEP, _UNSIGNED_STEP = 0.98, 0.67
+# Observing costs a small model a tenth of its step, so after the first steps of an epoch it is done on one in seven.
+_FIRST_STEPS, _PERIOD = 32, 7
 _PRODUCTS = ("Addmm", "Mm", "Bmm", "Conv", "Embedding", "Mkldnn", "Cudnn")
 
 
@@ -52,6 +54,7 @@ class Site(nn.Module):
         super().__init__()
         self.activations, self.packed = activations, packed
         self.marker: int | None = None  # set while a graph is captured
+        self._steps = 0
         mode = [_ACTIVATIONS.index(activations), packed]
         self.register_buffer("mode", torch.tensor(mode, device=weight.device))
         self.register_load_state_dict_pre_hook(_refuse_another_mode)
@@ -59,6 +62,10 @@ class Site(nn.Module):
             self.register_buffer("stage", torch.zeros((), dtype=torch.int64, device=weight.device))
             for name, shape in (("input_range", (2,)), ("magnitude", ()), ("output_range", (2, len(weight)))):
                 self.register_buffer(name, torch.zeros(shape, device=weight.device))
+
+    def train(self, mode: bool = True) -> "Site":
+        self._steps = 0
+        return super().train(mode)
 
     @property
     def static(self) -> bool:
@@ -87,13 +94,13 @@ class Site(nn.Module):
             return product(mark(x, self.marker), weight)
         if self.activations == "indices":
             return round_rows(product(x, weight), self.weight_quantizer)
-        rounded = round_rows(weight.flatten(1), self.weight_quantizer).view_as(weight)
+        rounded = round_rows(weight.flatten(1), self.weight_quantizer)
         # Filters keep their memory format, as that selects torch's faster channels-last kernels.
-        weight = torch.empty_like(weight).copy_(rounded) if weight.ndim == 4 else rounded
+        weight = torch.empty_like(weight).copy_(rounded.view_as(weight)) if weight.ndim > 2 else rounded
         if self.activations == "dynamic":
             return product(round_rows(x, eight_bit_rows), weight)
         unseen = int(self.stage) == _Stage.UNSEEN
-        if not self.training or not x.numel():
+        if not (self.training and x.numel() and (self._is_due() or unseen)):
             return product(x if unseen else round_to_grid(x, self.grid()), weight)
         if not self._observe_input(x, unseen):
             return product(x, weight)  # NaN or infinity: let the loss show it
@@ -103,6 +110,11 @@ class Site(nn.Module):
 
     def extra_repr(self) -> str:
         return _describe(self.activations, self.packed)
+
+    def _is_due(self) -> bool:
+        """Passes without autograd calibrate, so they always are."""
+        self._steps += 1
+        return self._steps <= _FIRST_STEPS or self._steps % _PERIOD == 0 or not torch.is_grad_enabled()
 
     def _observe_input(self, x: Tensor, unseen: bool) -> bool:
         values = x.detach().float()
