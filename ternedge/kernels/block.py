@@ -16,5 +16,8 @@ class Block(Record):
     # For a PairedProduct: the row, the position and the content of each word that lost something to its clamp.
     excess_count, excesses = Field(I64), Field(I32, 3 * MOST_EXCESSES)
 
+    # For a SkippingProduct: room for the rows' lists or a transposed tile, and where each list ends.
+    spare, list_ends = Field(BYTES), Field(I64, MOST_ROWS + 1)
+
 
 BLOCK = PointerTo(Block)

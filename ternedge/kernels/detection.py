@@ -17,6 +17,7 @@ _OSXSAVE = 27
 # CPUID's leaf, subleaf, register and bit, and the state that the feature needs.
 _X86_FEATURES = {
     "fma": (1, 0, _ECX, 12, _YMM_STATE),
+    "popcnt": (1, 0, _ECX, 23, 0),
     "sse4a": (0x80000001, 0, _ECX, 6, 0),
     "avx2": (7, 0, _EBX, 5, _YMM_STATE),
     "bmi2": (7, 0, _EBX, 8, 0),

@@ -10,6 +10,7 @@ from ternedge.kernels.builder.values import I8, I16, I32, Value, typed, vector
 from ternedge.kernels.lookups import LookupProduct
 from ternedge.kernels.pairing import PairedProduct
 from ternedge.kernels.products import BitProduct, ByteProduct, Product
+from ternedge.kernels.skipping import SkippingProduct
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class InstructionSet:
     masked: bool = False  # loads and stores can skip lanes
     low_bytes: Callable[[Value], Value] = lambda words: words.to(I8)
     paired: PairedProduct | None = None
+    skipping: SkippingProduct | None = None
 
     @property
     def vector_bytes(self) -> int:
@@ -40,7 +42,7 @@ def _as_is(partials: list[Value]) -> Value:
     return partials[0]
 
 
-_AVX2 = ("avx2", "fma", "bmi2")
+_AVX2 = ("avx2", "fma", "bmi2", "popcnt")
 _AVX512 = ("avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vbmi", "avx512vnni", "avx512vpopcntdq")
 
 # A byte counter gains at most 16 a step. A 16-bit sum gains at most 255 * 2 for each product in it.
@@ -48,6 +50,7 @@ _NEON_BITS = BitProduct(
     "popcount", 4, 2, 4, 15, op.uaddlp, counter=lambda bits: bits.view(I8), carry=op.carry_by_select
 )
 
+_MADDUBS = (4, 8, op.vpmaddwd, _zeros(I16, 16), op.vpmaddubsw)
 _VNNI = (16, 2, 8, None, _as_is, _zeros(I32, 16), op.vpdpbusd)
 _ICE_LAKE = InstructionSet(
     "avx512",
@@ -74,10 +77,11 @@ INSTRUCTION_SETS = (
         "avx2",
         "x86_64",
         _AVX2,
-        ByteProduct("maddubs", 8, 2, 4, 8, op.vpmaddwd, _zeros(I16, 16), op.vpmaddubsw),
+        ByteProduct("maddubs", 8, 2, *_MADDUBS),
         LookupProduct("shuffle", 16, 2, 8, 256, _as_is, op.vpshufb),
         op.look_up_by_vpshufb,
         low_bytes=op.low_bytes_by_vpackus,
+        skipping=SkippingProduct("skipping", 8, 16, *_MADDUBS),
     ),
     InstructionSet(
         "dotprod",

@@ -50,10 +50,11 @@ class Plan(Record):
     weights, table = Field(BYTES), Field(BYTES)
     multiplier, bias = Field(PointerTo(F32)), Field(BYTES)
 
-    memory = Field(BYTES)  # the one allocation, which the next four point into
+    steps, tiles, tile_words, per_group = (Field(I64) for _ in range(4))  # `tiles` are those of one group
+    memory = Field(BYTES)  # the one allocation, which the next three point into
     repacked = Field(BYTES)
-    # For each output, what turns a product's total into `sum + int_bias`. Null for pairs where they do not pay.
-    offsets, paired_offsets, spare_offsets = (Field(PointerTo(I32)) for _ in range(3))
+    # For each output, what turns a product's total into `sum + int_bias`.
+    offsets, shortcut_offsets = Field(PointerTo(I32)), Field(PointerTo(I32))
 
     # The stages chosen at load.
     work, fill, finish = Field(BYTES), Field(BYTES), Field(BYTES)
@@ -67,6 +68,9 @@ class Plan(Record):
     def taps(self) -> Value:
         return self.kernel_shape[0] * self.kernel_shape[1]
 
+    def tile(self, index: Value) -> Value:
+        return self.repacked.view(I32) + index * self.tile_words
+
     def reserve(self, repacked_bytes: Value) -> None:
         """Zeroed room for `repacked`, and for the offsets, with a vector's length to spare after each."""
         weight_bytes, offset_count = round_up(repacked_bytes, CACHE_LINE), round_up(self.outputs, 16) + 64
@@ -75,7 +79,7 @@ class Plan(Record):
         require(self.memory != 0, "there is no memory for its weights")
         self.repacked = aligned(self.memory, boundary)
         self.offsets = self.repacked + weight_bytes
-        self.spare_offsets = self.offsets + offset_count
+        self.shortcut_offsets = self.offsets + offset_count
         with when(weight_bytes >= _HUGE_PAGE):  # whole pages only, so that none is resident for nothing
             call("madvise", I32, self.repacked, weight_bytes & -_HUGE_PAGE, typed(_MADV_HUGEPAGE, I32))
 

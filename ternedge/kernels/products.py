@@ -12,7 +12,7 @@ from typing import ClassVar
 from ternedge.kernels.block import Block
 from ternedge.kernels.builder.arithmetic import lanes_of, lanewise, select, sum_each
 from ternedge.kernels.builder.flow import span
-from ternedge.kernels.builder.values import I32, I64, Value, Variable, typed, vector
+from ternedge.kernels.builder.values import I32, I64, Operand, Value, Variable, typed, vector
 
 STEP_BYTES = 16
 Partials = list[Variable]  # the running state of one row and one vector of columns
@@ -47,6 +47,10 @@ class Product(ABC):
     @property
     def step_words(self) -> int:
         return self.step_codes // 16
+
+    def spare_bytes(self, rows: Value, steps: Value) -> Operand:
+        """The scratch space that a block needs beside its rows."""
+        return 0
 
     @abstractmethod
     def pack(self, digits: Value, step: Value, column: Value) -> None:

@@ -90,8 +90,20 @@ def _linear(operator, rng):
     layer = make_layer(operator, rng, random_trits(rng, 40, 24))
     for shape in [(24,), (2, 3, 24), (2, 0, 24)]:
         yield layer, [random_operand(operator, rng, shape)]
+    yield from _sparse_linear(operator, rng)
     if operator.result == "f32":
         yield from _extreme_linear(operator, rng)
+
+
+def _sparse_linear(operator, rng):
+    """Layers large enough for a kernel to pass over zeros, and rows from all zeros to none."""
+    sizes = [(256, 256), (257, 383), (271, 385), (1031, 272)]
+    for (fan_in, outputs), rows, kept in zip(
+        cycle(sizes), [1, 2, 3, 7, 64, 70] * 2, cycle([0.5, 1, 0, 0.05, 0.9])
+    ):
+        x = random_operand(operator, rng, (rows, fan_in))
+        x *= rng.random(x.shape) < kept
+        yield make_layer(operator, rng, random_trits(rng, outputs, fan_in), input_zero=0), [x]
 
 
 def _extreme_linear(operator, rng):
@@ -102,6 +114,9 @@ def _extreme_linear(operator, rng):
     uniform = np.repeat(np.int8([1, -1]), 8)[:, None].repeat(4096, axis=1)
     for code in (top, 0):
         yield make_layer(operator, rng, uniform, input_zero=0), [np.full((15, 4096), code, dtype)]
+    for value in (top, -top)[: 1 + (dtype == np.float32)]:
+        wide = uniform[:, :300].repeat(16, axis=0)
+        yield make_layer(operator, rng, wide, input_zero=0), [np.full((1, 300), value, dtype)]
     if dtype == np.float32:
         row = random_operand(operator, rng, 70)
         yield (
@@ -115,6 +130,8 @@ def _conv(operator, rng):
         fan_in = shape[3] // group * int(np.prod(geometry["kernel_shape"]))
         layer = make_layer(operator, rng, random_trits(rng, outputs, fan_in), group=group, **geometry)
         yield layer, [random_operand(operator, rng, shape)]
+    layer = make_layer(operator, rng, random_trits(rng, 260, 9 * 31), group=1, input_zero=0, **window())
+    yield layer, [random_operand(operator, rng, (2, 6, 7, 31)) * (rng.random(31) < 0.5)]
     for taps in (128, 129):  # the most that a depthwise sum can hold in 16 bits, and one more
         geometry = window((1, taps), pads=(0, 0, 0, 0))
         layer = make_layer(operator, rng, np.ones((3, taps), np.int8), group=3, input_zero=0, **geometry)

@@ -46,23 +46,17 @@ def _unpacked(plan: Plan, origin: Operand, integer_bias: Value) -> Iterator[tupl
     free(digits)
 
 
-def tiling(plan: Plan, product: Product) -> tuple[Value, Value, Value]:
-    """Steps in a tile, tiles in a group, and words in a tile."""
-    steps = ceil_div(plan.fan_in, product.step_codes)
-    tiles = ceil_div(plan.outputs // plan.group, product.columns)
-    return steps, tiles, steps * (product.step_words * product.columns)
-
-
 @routine(STATUS)
 def repack_in_tiles(plan: Plan, integer_bias: Value, product: Product) -> None:
     """As `[group, tile, step]`, each step as the product packs it."""
-    steps, tiles, tile_words = tiling(plan, product)
-    plan.reserve(plan.group * tiles * tile_words * 4)
-    per_group = plan.outputs // plan.group
+    plan.per_group = per_group = plan.outputs // plan.group
+    plan.steps = steps = ceil_div(plan.fan_in, product.step_codes)
+    plan.tiles = tiles = ceil_div(per_group, product.columns)
+    plan.tile_words = steps * (product.step_words * product.columns)
+    plan.reserve(plan.group * tiles * plan.tile_words * 4)
     for output, digits in _unpacked(plan, product.origin, integer_bias):
         column = output % per_group
-        tile = output // per_group * tiles + column // product.columns
-        target = plan.repacked.view(I32) + tile * tile_words
+        target = plan.tile(output // per_group * tiles + column // product.columns)
         for step in span(0, steps):
             place = target + step * (product.step_words * product.columns)
             product.pack(digits + step * product.step_codes, place, column % product.columns)
