@@ -20,6 +20,8 @@ from ternedge.kernels.products import STEP_BYTES, ByteProduct
 INPUT_BYTES = 32  # of weights in a tile
 PARTS = 8  # ordinary tiles in a tile
 _AT_ONCE, _LOOK_AHEAD = 4, 64  # entries of a list
+_PLACE = INPUT_BYTES // 8  # places count in the largest unit that an x86 address can scale, and fit 16 bits
+MOST_INPUTS = 2**16 // _PLACE - 2 * _LOOK_AHEAD
 # A 16-bit sum of four times the digits holds 32 entries. Brought to scale, it holds four such spans.
 _SPAN, _SPANS = 32, 4
 _SIGNED_START = _SPAN * 2 * 128  # keeps a span's sum of signed codes above zero
@@ -53,14 +55,14 @@ class SkippingProduct(ByteProduct):
             place[index * INPUT_BYTES] |= digits[index] << shift.to(I8)
 
     def spare_bytes(self, rows: Value, steps: Value) -> Value:
-        return (self._capacity(rows, steps) * 5) + steps * (STEP_BYTES * INPUT_BYTES)
+        return (self._capacity(rows, steps) * 3) + steps * (STEP_BYTES * INPUT_BYTES)
 
     def _capacity(self, rows: Value, steps: Value) -> Value:
         return rows * steps * STEP_BYTES + 2 * _LOOK_AHEAD
 
     def _lists(self, block: Block) -> tuple[Value, Value]:
         """Where each entry's weights lie in a tile, and its code."""
-        return block.spare.view(I32), block.spare + 4 * self._capacity(block.count, block.steps)
+        return block.spare.view(I16), block.spare + 2 * self._capacity(block.count, block.steps)
 
     def count_nonzero(self, block: Block, zero: int) -> Value:
         count = Variable(0)
@@ -80,7 +82,7 @@ class SkippingProduct(ByteProduct):
                 some = (line + index).load(8) ^ zero
                 mask = (some != 0).bitcast(I8).to(I64)
                 order = _positions(mask)
-                (places + end).store((order.to(I32) + index.to(I32)) * INPUT_BYTES)
+                (places + end).store((order.to(I16) + index.to(I16)) * _PLACE)
                 (codes + end).store(
                     vpshufb(some.pick([*range(8)] * 2), order.pick([*range(8)] * 4)).pick(range(8))
                 )
@@ -93,9 +95,7 @@ class SkippingProduct(ByteProduct):
                 block.row_terms[row] += (
                     round_up(end - start, _SPAN) // _SPAN * _SIGNED_START - zero * length
                 ).to(I32)
-        next_tile = lanes_of(I32, range(0, _LOOK_AHEAD * CACHE_LINE, CACHE_LINE)) + (length * INPUT_BYTES).to(
-            I32
-        )
+        next_tile = (lanes_of(I16, range(0, 2 * _LOOK_AHEAD, 2)) + length.to(I16)) * _PLACE
         (places + end).store(next_tile)  # only ever prefetched
 
     def multiply_lists(self, block: Block, weights: Value, zero: int) -> None:
@@ -109,7 +109,7 @@ class SkippingProduct(ByteProduct):
                 place.store(typed(0, vector(I32, 8)))
             for first in span(start, stop, _SPAN * _SPANS):
                 sums = self._sum_spans(
-                    lists, weights.view(I8), first, smaller(first + _SPAN * _SPANS, stop), zero
+                    lists, weights.view(I64), first, smaller(first + _SPAN * _SPANS, stop), zero
                 )
                 wide = (_interleaved(each, typed(0, each.type), upper) for each in sums for upper in (0, 1))
                 for place, some in zip(totals, wide, strict=True):
@@ -129,7 +129,7 @@ class SkippingProduct(ByteProduct):
                     for side in (0, 1):
                         prefetch(weights + places[entry + (_LOOK_AHEAD + side)].to(I64))
                     pair = typed((codes + entry).view(I16)[0], kind)
-                    both = [(weights + places[entry + side].to(I64)).load(INPUT_BYTES) for side in (0, 1)]
+                    both = [(weights + places[entry + side].to(I64)).load(_PLACE).view(I8) for side in (0, 1)]
                     for upper in (0, 1):
                         packed = _interleaved(both[0], both[1], upper).view(I16)
                         for field in range(4):

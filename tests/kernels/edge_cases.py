@@ -7,6 +7,7 @@ import numpy as np
 from ternedge.format.layer import Layer
 from ternedge.format.operators import OPERATORS, TOP_CODE, add_scales
 from ternedge.format.packing import pack
+from ternedge.kernels.skipping import MOST_INPUTS
 
 # Lists of coprime lengths, cycled together, so that each edge of one size meets several of the others.
 FAN_INS = [1, 4, 5, 15, 16, 17, 33, 63, 64, 65, 127, 128, 129, 513, 784, 961, 1025]
@@ -97,9 +98,9 @@ def _linear(operator, rng):
 
 def _sparse_linear(operator, rng):
     """Layers large enough for a kernel to pass over zeros, and rows from all zeros to none."""
-    sizes = [(256, 256), (257, 383), (271, 385), (1031, 272)]
+    sizes = [(256, 256), (257, 383), (271, 385), (1031, 272), (MOST_INPUTS, 256)]
     for (fan_in, outputs), rows, kept in zip(
-        cycle(sizes), [1, 2, 3, 7, 64, 70] * 2, cycle([0.5, 1, 0, 0.05, 0.9])
+        cycle(sizes), [1, 2, 3, 7, 64, 70] * 2, cycle([0.5, 1, 0, 0.05, 0.9, 0.5, 0.3])
     ):
         x = random_operand(operator, rng, (rows, fan_in))
         x *= rng.random(x.shape) < kept

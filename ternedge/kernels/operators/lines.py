@@ -9,8 +9,8 @@ from operator import lt
 
 from ternedge.format.operators import SMALLEST_ROW_PEAK
 from ternedge.kernels.block import Block
-from ternedge.kernels.builder.arithmetic import across, lanewise, larger, select
-from ternedge.kernels.builder.flow import as_long_as, either, routine, span
+from ternedge.kernels.builder.arithmetic import across, lanes_of, lanewise, larger, select
+from ternedge.kernels.builder.flow import as_long_as, either, routine, span, when
 from ternedge.kernels.builder.memory import load_first
 from ternedge.kernels.builder.values import F32, I8, I32, Value, Variable, typed, vector
 from ternedge.kernels.instruction_sets import InstructionSet
@@ -34,27 +34,30 @@ def copy_lines(job: Job, block: Block, start: Value, stop: Value, isa: Instructi
             )
 
 
-def _row_step(values: Value, count: Value, lanes: int, masked: bool) -> Value:
-    peaks = Variable(0, vector(I32, lanes))  # magnitudes order as their bits do
-    for index in span(0, count, lanes):
-        bits = load_first(values + index, lanes, count - index, masked).view(I32)
-        peaks.set(lanewise("umax", peaks, bits & 0x7FFFFFFF))
-    return larger(across("umax", peaks).view(F32), SMALLEST_ROW_PEAK) / 127
-
-
 @routine()
 def quantize_lines(
     job: Job, block: Block, start: Value, stop: Value, source: str, isa: InstructionSet
 ) -> None:
     fan_in, lines, stride, lanes = job.plan.fan_in, block.lines, block.line_stride, isa.vector_bytes
-    x, scale, zero = job.x.view(F32) + block.first * fan_in, job.plan.input_scale, job.plan.input_zero
+    skipped, scale, zero = block.first * fan_in, job.plan.input_scale, job.plan.input_zero
+    x, available = job.x.view(F32) + skipped, job.x_count - skipped
+
+    def values(row: Value, index: Value) -> Value:
+        return load_first(x + (row * fan_in + index), lanes, available - (row * fan_in + index), isa.masked)
+
+    if source == "dyn":  # in a loop of their own, where one row's long chain of latencies overlaps the next's
+        for row in span(start, stop):
+            peaks, whole = Variable(0, vector(I32, lanes)), fan_in & -lanes
+            for index in span(0, whole, lanes):  # magnitudes order as their bits do
+                peaks.set(lanewise("umax", peaks, values(row, index).view(I32) & 0x7FFFFFFF))
+            with when(whole < fan_in):
+                own = select(lanes_of(I32, range(lanes)) < (fan_in - whole).to(I32), values(row, whole), 0)
+                peaks.set(lanewise("umax", peaks, own.view(I32) & 0x7FFFFFFF))
+            block.row_steps[row] = larger(across("umax", peaks).view(F32), SMALLEST_ROW_PEAK) / 127
     for row in span(start, stop):
-        line, values = lines + (row - start) * stride, x + row * fan_in
-        if source == "dyn":
-            block.row_steps[row] = scale = _row_step(values, fan_in, lanes, isa.masked)
+        line, step = lines + (row - start) * stride, block.row_steps[row] if source == "dyn" else scale
         for index in span(0, fan_in, lanes):
-            some = load_first(values + index, lanes, fan_in - index, isa.masked)
-            (line + index).store(to_codes(some / scale, zero, "u8", isa))
+            (line + index).store(to_codes(values(row, index) / step, zero, "u8", isa))
 
 
 @routine()

@@ -13,7 +13,7 @@ from ternedge.kernels.operators.tiles import multiply_block
 from ternedge.kernels.pairing import PairedProduct
 from ternedge.kernels.plan import Plan
 from ternedge.kernels.products import STEP_BYTES, Product
-from ternedge.kernels.skipping import PARTS, SkippingProduct
+from ternedge.kernels.skipping import MOST_INPUTS, PARTS, SkippingProduct
 
 _FEWEST_PAIRED_ROWS, _FEWEST_PAIRED_OUTPUTS = 4, 64
 _FEWEST_TO_SKIP = 256  # inputs and outputs; in a smaller layer, listing the codes takes what skipping saves
@@ -65,6 +65,7 @@ def _work_in_pairs(job: Job, _: Value, product: Product, paired: PairedProduct) 
 def suits_skipping(plan: Plan, operator: Operator) -> Value:
     """Codes that start at zero have been through a ReLU. Dynamic ones may have."""
     large = (plan.group == 1) & (smaller(plan.fan_in, plan.outputs) >= _FEWEST_TO_SKIP)
+    large &= plan.fan_in <= MOST_INPUTS
     return large if operator.source == "dyn" else large & (plan.input_zero == 0)
 
 
