@@ -2,6 +2,7 @@
 
 from ternedge.kernels.builder.arithmetic import joined, lanes_of, mangled, select
 from ternedge.kernels.builder.flow import call
+from ternedge.kernels.builder.memory import opaque
 from ternedge.kernels.builder.values import I8, I16, I32, Value, typed, vector
 
 
@@ -13,7 +14,7 @@ def vpdpbusd(partials: list[Value], codes: Value, digits: Value) -> list[Value]:
 def vpmaddubsw(partials: list[Value], codes: Value, digits: Value) -> list[Value]:
     """Digits are so small that the instruction never saturates, and its sums can stay in 16 bits."""
     pairs = call("llvm.x86.avx2.pmadd.ub.sw", partials[0].type, codes.view(I8), digits.view(I8))
-    return [partials[0] + pairs]
+    return [opaque(partials[0] + pairs)]
 
 
 def vpmaddwd(partials: list[Value]) -> Value:

@@ -12,7 +12,7 @@ import numpy as np
 from ternedge.kernels.block import Block
 from ternedge.kernels.builder.arithmetic import lanes_of, lanewise, round_up, smaller
 from ternedge.kernels.builder.flow import constant_bytes, span
-from ternedge.kernels.builder.memory import CACHE_LINE, opaque, prefetch
+from ternedge.kernels.builder.memory import CACHE_LINE, prefetch
 from ternedge.kernels.builder.values import I8, I16, I32, I64, Value, Variable, typed, vector
 from ternedge.kernels.instructions import vpmaddubsw, vpshufb
 from ternedge.kernels.products import STEP_BYTES, ByteProduct
@@ -136,7 +136,7 @@ class SkippingProduct(ByteProduct):
                             partial = partials[2 * field + upper]
                             digits = (packed >> 4 * (field // 2)) & (0x0303 << 2 * (field % 2))
                             factors = (digits, pair) if zero else (pair, digits)
-                            partial.set(opaque(vpmaddubsw([partial], *factors)[0]))
+                            partial.set(vpmaddubsw([partial], *factors)[0])
             for total, partial, shift in zip(sums, partials, raised, strict=True):
                 total.set(total + (partial >> shift))
         return list(sums)

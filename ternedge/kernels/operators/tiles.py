@@ -11,6 +11,7 @@ from ternedge.kernels.products import STEP_BYTES, Product
 
 _CHUNK_BYTES = 2**14
 _SHORT_LOOK_AHEAD = 2**12
+_MOST_UNROLLED = 8  # steps
 
 
 def _run_steps(
@@ -24,10 +25,12 @@ def _run_steps(
 ) -> list[Value]:
     """The tile's totals over some steps, row by row."""
     tile = [[product.start(height) for _ in range(product.vectors)] for _ in range(height)]
-    for step in span(first, stop):
-        look_ahead()
-        places = [row + step * STEP_BYTES for row in rows]
-        product.advance(tile, places, weights + step * (product.step_words * product.columns))
+    short = product.depth is not None and product.depth <= _MOST_UNROLLED
+    for unrolled in either(stop - first == product.depth, likely=True) if short else [False]:
+        for step in (first + index for index in range(product.depth or 0)) if unrolled else span(first, stop):
+            look_ahead()
+            places = [row + step * STEP_BYTES for row in rows]
+            product.advance(tile, places, weights + step * (product.step_words * product.columns))
     return [product.total(partials) for row in tile for partials in row]
 
 
