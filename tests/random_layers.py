@@ -38,6 +38,8 @@ def random_case(operator, rng, batch=3):
         "weights": pack(weights) if operator.packed else weights,
         "multiplier": multiplier * rng.choice([1, -1, 0.7], outputs),
         "bias": rng.normal(0, spread, outputs),
+        "centre": rng.normal(0, 1, fan_in),
+        "gain": rng.choice([1, -0.5, 0.7], fan_in),
         "table": rng.uniform(0, 256, 256),
     }
     layer = Layer(

@@ -19,7 +19,7 @@ from ternedge.khead import (
 )
 from ternedge.khead.baselines import RewardBaseline
 from ternedge.khead.evaluation import at_actions
-from ternedge.khead.head import HIDDEN, seeded_head
+from ternedge.khead.head import seeded_head
 from ternedge.khead.intervals import Jackknife
 from ternedge.khead.sweep import COSTS, Sweep
 from ternedge.tables import aligned
@@ -30,10 +30,10 @@ def earned(sweep: Sweep, table: BlockTable, cost: float) -> np.ndarray:
     return at_actions(table.rewards(cost), np.searchsorted(table.k_choices, sweep.picks[cost]))
 
 
-def shares_of_best_gain(config: KHeadConfig, hidden: int = HIDDEN) -> tuple[Sweep, list[float]]:
+def shares_of_best_gain(config: KHeadConfig) -> tuple[Sweep, list[float]]:
     """At each lambda, the ternary head's expected gain over the best fixed K, as a share of the best policy's."""
     table, expected = synthetic_table(seed=config.seed)
-    sweep = sweep_costs(table, hidden=hidden, config=config)
+    sweep = sweep_costs(table, config=config)
     truth = replace(table, nll=-expected).split(config.seed)[2]
     shares = []
     for cost in COSTS:

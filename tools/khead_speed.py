@@ -43,10 +43,24 @@ def measure(folder: Path, hidden: int) -> list[str]:
     times = race(runners, [(state[None],) for state in states], SECONDS)
     medians = [times[name].median for name in runners]
     sizes = [f"{path.stat().st_size:,}" for path in (ternary, floating)]
-    return [str(hidden), *map(format_seconds, medians), f"{medians[0] / min(medians[1:]):.2f}", *sizes]
+    return [
+        str(hidden),
+        *map(format_seconds, medians),
+        *(f"{medians[0] / each:.2f}" for each in medians[1:]),
+        *sizes,
+    ]
 
 
 if __name__ == "__main__":
-    heading = ["hidden", "ternary", "float, bare", "float, te.load", "ratio", "ternary bytes", "float bytes"]
+    heading = [
+        "hidden",
+        "ternary",
+        "float, bare",
+        "float, te.load",
+        "ratio, bare",
+        "ratio, te.load",
+        "ternary bytes",
+        "float bytes",
+    ]
     with tempfile.TemporaryDirectory() as scratch:
-        print(aligned([heading, *(measure(Path(scratch), hidden) for hidden in HIDDEN_WIDTHS)], ">" * 7))
+        print(aligned([heading, *(measure(Path(scratch), hidden) for hidden in HIDDEN_WIDTHS)], ">" * 8))

@@ -9,7 +9,14 @@ import numpy as np
 
 from ternedge.errors import TernedgeError
 from ternedge.format import limits
-from ternedge.format.operators import FLOAT_ATTRIBUTES, LIST_ATTRIBUTES, TOP_CODE, WINDOW, Operator
+from ternedge.format.operators import (
+    FLOAT_ATTRIBUTES,
+    INPUT_VECTORS,
+    LIST_ATTRIBUTES,
+    TOP_CODE,
+    WINDOW,
+    Operator,
+)
 from ternedge.format.packing import LARGEST_BYTE, packed_width, unpack
 
 
@@ -81,7 +88,8 @@ class Layer:
         self._require(-largest <= weights.min() and weights.max() <= largest, "a weight byte is out of range")
         for name in self.tensors.keys() - {"weights"}:
             vector = self.tensors[name]
-            self._require(vector.shape == (outputs,), f"{name} must have one value per output")
+            length, side = (fan_in, "input") if name in INPUT_VECTORS else (outputs, "output")
+            self._require(vector.shape == (length,), f"{name} must have one value per {side}")
             self._require(np.isfinite(vector).all(), f"{name} holds NaN or infinity")
             if vector.dtype == np.int32:
                 self._require(np.abs(vector.astype(np.int64)).max() <= limits.MAX_BIAS, "a bias is too large")

@@ -5,6 +5,7 @@ An operator is named `Kind_source_result`. Source and result are ports:
     u8    uint8 codes, 0 to 255
     t3    uint8 codes, 0 to 2
     f32   float32; as the source of a Linear, quantized to u8 on the way in
+    std   float32, taken to `(x - centre) * gain`, each with one value an input, and then as f32
     dyn   float32, quantized to u8 with one scale per row
     i64   int64 indices
 
@@ -51,11 +52,19 @@ OPSET = 18
 IR_VERSION = 8
 
 TOP_CODE = {"u8": 255, "t3": 2}
-PORT_DTYPE = {"u8": "uint8", "t3": "uint8", "f32": "float32", "dyn": "float32", "i64": "int64"}
+PORT_DTYPE = {
+    "u8": "uint8",
+    "t3": "uint8",
+    "f32": "float32",
+    "std": "float32",
+    "dyn": "float32",
+    "i64": "int64",
+}
 SMALLEST_ROW_PEAK = 2.0**-100
 LOG2_E, LEAST_EXPONENT, SUM_BITS = math.log2(math.e), -100, 32
 EXP2_TERMS = tuple(math.log(2) ** power / math.factorial(power) for power in range(6, -1, -1))
 EXP2_SCALES = (0.0, *(2.0 ** (n + SUM_BITS) for n in range(LEAST_EXPONENT + 1, 1)))  # by `n - LEAST_EXPONENT`
+INPUT_VECTORS = ("centre", "gain")
 WINDOW = ("kernel_shape", "strides", "dilations", "pads")
 
 # The type of each attribute, and for lists their length (None: any).
@@ -85,7 +94,8 @@ class Operator:
         """The dtype of each constant input, in the node's order."""
         if self.kind in ("Linear", "Conv"):
             bias = "float32" if self.result == "f32" else "int32"
-            return {"weights": "int8", "multiplier": "float32", "bias": bias}
+            scaling = dict.fromkeys(INPUT_VECTORS if self.source == "std" else (), "float32")
+            return {"weights": "int8", "multiplier": "float32", "bias": bias, **scaling}
         if self.kind == "Embedding":
             return {"weights": "int8", "multiplier": "float32"}
         return {"table": PORT_DTYPE[self.result]} if self.kind == "Lookup" else {}
@@ -93,7 +103,8 @@ class Operator:
     @property
     def attributes(self) -> tuple[str, ...]:
         """All are required. Those in neither FLOAT_ATTRIBUTES nor LIST_ATTRIBUTES are integers."""
-        source = {"f32": ("input_scale", "input_zero"), "dyn": ()}.get(self.source, ("input_zero",))
+        scaled = ("input_scale", "input_zero")
+        source = {"f32": scaled, "std": scaled, "dyn": ()}.get(self.source, ("input_zero",))
         result = () if self.result == "f32" else ("output_zero",)
         return {
             "Linear": ("fan_in", *source, *result),
@@ -103,7 +114,7 @@ class Operator:
             "Lookup": (),
             "Add": ("a_scale", "a_zero", "b_scale", "b_zero", *result),
             "MaxPool": WINDOW,
-            "Mean": ("axes", "input_scale", "input_zero"),
+            "Mean": ("axes", *scaled),
             "Softmax": (),
         }[self.kind]
 
@@ -121,7 +132,7 @@ def add_scales(a: float, b: float) -> tuple[float, float]:
 
 _RESULTS = ("u8", "t3", "f32")
 _WEIGHTED = [
-    *product(["Linear"], ["f32", "u8", "t3"], _RESULTS),
+    *product(["Linear"], ["f32", "std", "u8", "t3"], _RESULTS),
     ("Linear", "dyn", "f32"),
     *product(["Conv"], ["u8", "t3"], _RESULTS),
     ("Embedding", "i64", "f32"),

@@ -87,7 +87,8 @@ def _linear(body: Body, operator: Operator) -> None:
         _scale_sums(body, body.Mul(body.cast(sums, "float32"), step))
         return
     zero = _zero(body, "input_zero")
-    codes = body.QuantizeLinear("x", body.attribute("input_scale"), zero) if operator.source == "f32" else "x"
+    x = body.Mul(body.Sub("x", "centre"), "gain") if operator.source == "std" else "x"
+    codes = x if operator.source in TOP_CODE else body.QuantizeLinear(x, body.attribute("input_scale"), zero)
     sums = body.MatMulInteger(codes, weights, zero, weight_zero)
     if operator.result == "f32":
         _scale_sums(body, body.cast(sums, "float32"))

@@ -3,7 +3,14 @@
 import math
 
 from ternedge.format import limits
-from ternedge.format.operators import FLOAT_ATTRIBUTES, LIST_ATTRIBUTES, TOP_CODE, WINDOW, Operator
+from ternedge.format.operators import (
+    FLOAT_ATTRIBUTES,
+    INPUT_VECTORS,
+    LIST_ATTRIBUTES,
+    TOP_CODE,
+    WINDOW,
+    Operator,
+)
 from ternedge.format.packing import LARGEST_BYTE, TRITS_PER_BYTE
 from ternedge.kernels.builder.arithmetic import (
     across,
@@ -49,6 +56,7 @@ class Plan(Record):
     # onnxruntime's own initializers, which outlive the kernel.
     weights, table = Field(BYTES), Field(BYTES)
     multiplier, bias = Field(PointerTo(F32)), Field(BYTES)
+    centre, gain = Field(PointerTo(F32)), Field(PointerTo(F32))
 
     steps, tiles, tile_words, per_group = (Field(I64) for _ in range(4))  # `tiles` are those of one group
     memory = Field(BYTES)  # the one allocation, which the next three point into
@@ -160,7 +168,8 @@ def _check_weights(plan: Plan, weights: Tensor) -> None:
 
 @routine(STATUS)
 def _check_vector(plan: Plan, tensor: Tensor, name: str, dtype: str) -> None:
-    require(_is_vector(tensor, plan.outputs), f"{name} must have one value per output")
+    length, side = (plan.fan_in, "input") if name in INPUT_VECTORS else (plan.outputs, "output")
+    require(_is_vector(tensor, length), f"{name} must have one value per {side}")
     largest = _largest(tensor.data.view(I32), tensor.count, dtype == "float32")
     if dtype == "float32":
         require(largest <= _LARGEST_FLOAT_BITS, f"{name} holds NaN or infinity")

@@ -31,6 +31,8 @@ class IntegerLayer(nn.Module):
     weights: Tensor
     multiplier: Tensor
     bias: Tensor
+    centre: Tensor
+    gain: Tensor
     table: Tensor
 
     def __init__(self, layer: Layer) -> None:
@@ -95,7 +97,9 @@ class IntegerLayer(nn.Module):
         if self.operator.source == "dyn":
             step = x.abs().amax(-1, keepdim=True).clamp(min=SMALLEST_ROW_PEAK) / x.new_tensor(127.0)
             return self._final_step(self._dot((x / step).round()).float() * step)
-        codes = self._quantize(x, "u8") if self.operator.source == "f32" else x
+        if self.operator.source == "std":
+            x = (x - self.centre) * self.gain
+        codes = x if self.operator.source in TOP_CODE else self._quantize(x, "u8")
         return self._final_step(self._dot(codes.float() - self.attributes["input_zero"]))
 
     def _padded(self, image: Tensor) -> Tensor:

@@ -54,7 +54,9 @@ def _linear(layer: Layer, x: np.ndarray) -> np.ndarray:
         peak = np.maximum(np.abs(x).max(axis=-1, keepdims=True), np.float32(SMALLEST_ROW_PEAK))
         step = peak / np.float32(127)
         return _final_step(layer, _dot(np.rint(x / step), layer.weights()).astype(np.float32) * step)
-    codes = _quantize(layer, x, "u8") if layer.operator.source == "f32" else x
+    if layer.operator.source == "std":
+        x = (x - layer.tensors["centre"]) * layer.tensors["gain"]
+    codes = x if layer.operator.source in TOP_CODE else _quantize(layer, x, "u8")
     return _final_step(layer, _dot(_centred(layer, codes), layer.weights()))
 
 

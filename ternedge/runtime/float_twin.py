@@ -70,6 +70,8 @@ def _translate(writer: _Writer, layer: Layer, operands: list[str]) -> str:
     match layer.operator.kind:
         case "Linear":
             weights = _float_weights(layer)
+            if layer.operator.source == "std":
+                x = writer.add("Mul", writer.add("Sub", x, layer.tensors["centre"]), layer.tensors["gain"])
             x = writer.add("Add", writer.add("MatMul", x, weights.T), _bias(weights))
         case "Conv":
             weights = _float_weights(layer)

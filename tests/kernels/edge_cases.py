@@ -65,6 +65,7 @@ def make_layer(operator, rng, trits=None, **given):
         spread = top * trits.shape[1] ** 0.5 / 2
         scale = 2.0 ** np.round(np.log2(TOP_CODE.get(operator.result, 1) / spread) - 2 * rng.random(outputs))
         tensors["weights"], tensors["bias"] = pack(trits), rng.normal(0, spread, outputs)
+        tensors["centre"], tensors["gain"] = rng.choice([0, 0, 1, -0.7], (2, trits.shape[1]))
         tensors["multiplier"] = scale * rng.choice([1, -1, 0.7], outputs)
     return Layer(
         operator.name,

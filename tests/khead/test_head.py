@@ -14,7 +14,7 @@ def test_the_file_takes_raw_states_and_names_its_choices(path, ternary):
     head = AdaptiveKHead(4, 16, k_choices=(3, 12))
     if ternary:
         te.ternarize(head)
-    train_logged(head, states, torch.stack([~hard, hard], 1), KHeadConfig(steps=100))
+    train_logged(head, states, torch.stack([~hard, hard], 1), KHeadConfig(steps=400))
     te.export(head, path=path)
     session = te.load(path)
     probabilities, k = session.run(states.numpy())

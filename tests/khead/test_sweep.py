@@ -14,7 +14,7 @@ QUICK = {"hidden": 32, "config": KHeadConfig(steps=100)}
 
 
 def test_the_ternary_head_nears_the_best_policy_at_every_lambda():
-    sweep, shares = shares_of_best_gain(hidden=32, config=KHeadConfig(steps=400))
+    sweep, shares = shares_of_best_gain(KHeadConfig())
     outcomes = sweep.report.outcomes
     assert min(shares) >= 0.95
     assert (np.diff([outcome.head.mean_k.value for outcome in outcomes]) < 0).all()

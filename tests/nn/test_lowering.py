@@ -152,3 +152,15 @@ def test_class_probabilities_are_exact(path):
     assert summary.exact and kinds(frozen) == ["Linear_dyn_f32", "Softmax_f32_f32"]
     linear, _ = frozen.integer_layers()
     torch.testing.assert_close(frozen(x), linear(x).softmax(1), rtol=2e-5, atol=1e-29)
+
+
+@pytest.mark.parametrize(("shape", "source"), [((6,), "std"), ((1,), "f32"), ((9, 6), "f32")])
+def test_a_scaling_of_each_feature_joins_the_layer_after_it(path, shape, source):
+    class Scaled(nn.Linear):
+        def forward(self, x):
+            return super().forward((x - self.centre) * self.gain)
+
+    model, x = Scaled(6, 4), torch.randn(50, 9, 6)
+    model.centre, model.gain = nn.Buffer(torch.randn(shape)), nn.Buffer(torch.randn(shape))
+    frozen, summary = exported(warmed(model, x), x, path)
+    assert summary.exact and kinds(frozen) == [f"Linear_{source}_f32"]

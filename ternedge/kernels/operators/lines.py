@@ -41,6 +41,7 @@ def quantize_lines(
     fan_in, lines, stride, lanes = job.plan.fan_in, block.lines, block.line_stride, isa.vector_bytes
     skipped, scale, zero = block.first * fan_in, job.plan.input_scale, job.plan.input_zero
     x, available = job.x.view(F32) + skipped, job.x_count - skipped
+    scaling = job.plan.centre, job.plan.gain
 
     def values(row: Value, index: Value) -> Value:
         return load_first(x + (row * fan_in + index), lanes, available - (row * fan_in + index), isa.masked)
@@ -57,7 +58,13 @@ def quantize_lines(
     for row in span(start, stop):
         line, step = lines + (row - start) * stride, block.row_steps[row] if source == "dyn" else scale
         for index in span(0, fan_in, lanes):
-            (line + index).store(to_codes(values(row, index) / step, zero, "u8", isa))
+            some = values(row, index)
+            if source == "std":
+                centre, gain = (
+                    load_first(each + index, lanes, fan_in - index, isa.masked) for each in scaling
+                )
+                some = (some - centre) * gain
+            (line + index).store(to_codes(some / step, zero, "u8", isa))
 
 
 @routine()

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import fx
 
-from ternedge.format.operators import Operator
+from ternedge.format.operators import INPUT_VECTORS, Operator
 from ternedge.format.packing import pack
 from ternedge.nn.grids import Grid
 from ternedge.nn.lowering.capture import arguments, value_of
@@ -46,7 +47,25 @@ def emit_product(program: Program, step: Product, x: Value, result: Grid | None)
     if grid and result and (grid.port, result.port) == ("t3", "u8") and weights.shape[1] < _FEW_TERMS:
         floats = emit_sums(program, step.name, x, grid, weights, affine, None, site.packed, geometry)
         return program.on_grid(step.name, floats, result)
-    return emit_sums(program, step.name, x, grid, weights, affine, result, site.packed, geometry)
+    x, scaling = _absorb_scaling(program, x, step.source) if grid and not x.grid else (x, {})
+    return emit_sums(program, step.name, x, grid, weights, affine, result, site.packed, geometry, scaling)
+
+
+def _absorb_scaling(program: Program, x: Value, source: fx.Node) -> tuple[Value, dict[str, np.ndarray]]:
+    """If `x` is `(raw - centre) * gain` with a value for each feature: `raw`, and those two for the layer to apply."""
+    raw, vectors, like = x.node, [], value_of(source)
+    for target in (aten.mul.Tensor, aten.sub.Tensor):
+        if raw.target is not target or source.target is not target or raw.kwargs:
+            return x, {}
+        vector, raw, source = program.stored(raw.args[1]), raw.all_input_nodes[0], source.all_input_nodes[0]
+        if vector is None or vector.shape != like.shape[-1:] or not vector.isfinite().all():
+            return x, {}
+        if {vector.dtype, value_of(source).dtype} != {torch.float32} or value_of(source).shape[
+            -1:
+        ] != vector.shape:
+            return x, {}
+        vectors.insert(0, vector.numpy())
+    return Value(raw), dict(zip(INPUT_VECTORS, vectors, strict=True))
 
 
 def emit_sums(
@@ -59,13 +78,16 @@ def emit_sums(
     result: Grid | None,
     packed: bool,
     geometry: dict[str, Any],
+    scaling: dict[str, np.ndarray] | None = None,
 ) -> Value:
     """A layer that gives `affine(sum)`. `grid` is its input's, or None for one scale a row."""
-    source = x.grid.port if x.grid else "f32" if grid else "dyn"
+    source = x.grid.port if x.grid else "std" if scaling else "f32" if grid else "dyn"
     operator = Operator("Conv" if geometry else "Linear", source, result.port if result else "f32", packed)
     tensors, output_zero = final_step(weights, affine, grid.top if grid else 2**100, result)
     if packed:
         tensors["weights"] = pack(tensors["weights"])
     given = {"input_scale": grid.scale, "input_zero": grid.zero} if grid else {}
     given |= {"fan_in": weights.shape[1], "output_zero": output_zero, **geometry}
-    return Value(program.layer(name, operator.name, [x.node], tensors, **given), result, x.image_rank)
+    return Value(
+        program.layer(name, operator.name, [x.node], tensors | (scaling or {}), **given), result, x.image_rank
+    )

@@ -36,7 +36,10 @@ class Program:
         self._made: dict[tuple[Any, ...], Value] = {}
 
     def module(self) -> fx.GraphModule:
-        return fx.GraphModule(self._root, self.graph)
+        module = fx.GraphModule(self._root, self.graph)
+        self.graph.eliminate_dead_code()
+        module.recompile()
+        return module
 
     def call(self, target: Any, *arguments: Any) -> fx.Node:
         return self.graph.call_function(target, arguments)
@@ -45,6 +48,10 @@ class Program:
         name = f"constant_{len(self._root._buffers)}"
         self._root.register_buffer(name, tensor.contiguous())
         return self.graph.get_attr(name)
+
+    def stored(self, node: Any) -> Tensor | None:
+        """The tensor behind a node that `constant` made."""
+        return self._root._buffers[str(node.target)] if getattr(node, "op", "") == "get_attr" else None
 
     def layer(
         self, name: str, operator: str, operands: list[fx.Node], tensors: dict | None = None, **given: Any
