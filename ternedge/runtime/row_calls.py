@@ -12,6 +12,7 @@ import onnxruntime as ort
 
 from ternedge.format.manifest import BATCH, Manifest, TensorSpec
 
+RUN_OPTIONS = ort.RunOptions()  # the defaults; passing None instead takes a microsecond more
 _MOST_VALUES = 2**11  # copying more would take longer than it saves
 
 
@@ -50,7 +51,7 @@ class RowCall(threading.local):
             ]  # NaN and infinity have all seven bits set; this is quicker than any numpy call
             if 0x7F in exponents or 0xFF in exponents:
                 return None
-            compute(bound, None)
+            compute(bound, RUN_OPTIONS)
             return (first.copy(), *map(np.ndarray.copy, others)) if others else first.copy()
 
         self.run = run

@@ -12,7 +12,7 @@ from ternedge.format.envelope import DIGEST_KEY, read_envelope, require_intact
 from ternedge.format.manifest import Manifest
 from ternedge.runtime.inputs import bind, surely_finite
 from ternedge.runtime.library import find_library
-from ternedge.runtime.row_calls import RowCall, bindable_shape
+from ternedge.runtime.row_calls import RUN_OPTIONS, RowCall, bindable_shape
 
 _FATAL_ONLY = 4  # what onnxruntime would log, it also raises
 _FLOAT32 = np.dtype(np.float32)
@@ -68,7 +68,7 @@ class Session:
                 feed = bind(self.manifest.inputs, arrays, named)
                 if shape and feed[self._name].dtype is _FLOAT32:
                     self._checked_shape = shape
-            outputs = self._run(self._outputs, feed, None)
+            outputs = self._run(self._outputs, feed, RUN_OPTIONS)
         except TernedgeError:
             raise
         except Exception as error:
