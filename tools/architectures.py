@@ -1,10 +1,23 @@
 """The float models that the recipes, benchmarks and parity matrix share. Each returns logits."""
 
+import logging
+import warnings
+from pathlib import Path
+
 import torch
 from torch import nn
 
 DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 RESNET50 = "microsoft/resnet-50"
+
+
+def export_float(model: nn.Module, example: tuple, path: Path, dynamic_axes: int = 1) -> None:
+    """As torch itself exports it, with the first axes of each input dynamic."""
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        shapes = [dict.fromkeys(range(dynamic_axes), torch.export.Dim.DYNAMIC) for _ in example]
+        torch.onnx.export(model, example, dynamic_shapes=shapes, opset_version=20, verbose=False).save(path)
 
 
 def _dense(inputs: int, outputs: int) -> list[nn.Module]:

@@ -1,26 +1,31 @@
-"""Train a Fashion-MNIST model with fit's defaults, and score the exported file on the 10,000 test images.
+"""Train a Fashion-MNIST model, and score the exported file on the 10,000 test images.
 
-python -m tools.fashion_recipe FOLDER mlp float int8 ternary tuned --seeds 0 1 2 --out runs
+python -m tools.fashion_recipe FOLDER mlp float stock int8 ternary tuned --seeds 0 1 2 --out runs
 """
 
 import argparse
 import copy
 import json
+import tempfile
 import time
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import torch
+from onnxruntime.quantization import QuantType, quantize_static
 from safetensors.torch import load_file, save_file
 
 import ternedge as te
 from ternedge.parity.engines import OPTIMISATION_LEVELS
 from ternedge.runtime.session import open_session
-from tools.architectures import fashion_cnn, fashion_mlp
+from tools.architectures import export_float, fashion_cnn, fashion_mlp
 from tools.fashion_data import read_split
 
 MODELS = {"mlp": (fashion_mlp, (784,), 10), "cnn": (fashion_cnn, (1, 28, 28), 3)}
-MODES = ("float", "int8", "ternary", "tuned")  # "tuned" starts from the float model of the same seed
+# "stock" (onnxruntime's static int8) and "tuned" start from the float model of the same seed.
+MODES = ("float", "stock", "int8", "ternary", "tuned")
 
 
 def accuracy(run, x: torch.Tensor, y: torch.Tensor) -> float:
@@ -44,24 +49,36 @@ def differing_rows(file: Path, frozen: torch.nn.Module, x: torch.Tensor) -> int:
     return int(differs.sum())
 
 
+def stock_int8(model: torch.nn.Module, calibration: torch.Tensor, test: tuple) -> dict:
+    """With 7-bit weights, as onnxruntime's sums of 8-bit ones saturate on CPUs without VNNI."""
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "model.onnx")
+        export_float(model, (calibration[:2],), file)
+        reader = SimpleNamespace(get_next=partial(next, iter([{"input": calibration.numpy()}]), None))
+        quantize_static(
+            file, file, reader, per_channel=True, reduce_range=True, activation_type=QuantType.QUInt8
+        )
+        session = open_session(str(file))
+        score = accuracy(lambda batch: session.run(None, {"input": batch.numpy()})[0], *test)
+        return {"accuracy": score, "bytes": file.stat().st_size}
+
+
 def run(name: str, mode: str, seed: int, train: tuple, test: tuple, out: Path, parity: bool) -> dict:
     factory, _, epochs = MODELS[name]
     torch.manual_seed(seed)
     model, teacher = factory().to(memory_format=torch.channels_last), None
     float_weights, file = out / f"{name}-float-{seed}.safetensors", out / f"{name}-{mode}-{seed}.onnx"
-    if mode == "tuned":
+    result: dict = {"model": name, "mode": mode, "seed": seed}
+    if mode in ("stock", "tuned"):
         model.load_state_dict(load_file(float_weights))
         teacher = copy.deepcopy(model)
+    if mode == "stock":
+        return result | stock_int8(model.eval(), train[0][:1024], test)
     if mode != "float":
         te.ternarize(model, "ternary" if mode == "ternary" else "int8")
     start = time.process_time()
     te.fit(model, train, epochs=epochs, seed=seed, teacher=teacher)
-    result = {
-        "model": name,
-        "mode": mode,
-        "seed": seed,
-        "cpu_seconds_an_epoch": round((time.process_time() - start) / epochs, 2),
-    }
+    result["cpu_seconds_an_epoch"] = round((time.process_time() - start) / epochs, 2)
     result["trained"] = accuracy(model, *test)
     if mode == "float":
         save_file({key: tensor.contiguous() for key, tensor in model.state_dict().items()}, float_weights)

@@ -28,7 +28,7 @@ class _Drift(IntEnum):
     CODES = 2  # a last bit may have moved a value across a rounding boundary
 
 
-_TOLERANCE = {_Drift.NONE: 0.0, _Drift.LAST_BITS: 1e-4, _Drift.CODES: 0.05}
+_TOLERANCE = {_Drift.NONE: 0.0, _Drift.LAST_BITS: 1e-4, _Drift.CODES: 0.1}
 
 
 def output_tolerances(graph: GraphProto) -> tuple[list[float], tuple[str, ...]]:

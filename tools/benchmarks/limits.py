@@ -10,7 +10,7 @@ import llvmlite.binding as llvm
 import numpy as np
 from llvmlite import ir
 
-_STEPS, _ROWS, _COLUMNS = 20_000, 4, 3
+_STEPS = 20_000
 _I8, _I16, _I32, _I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
 Step = Callable[[ir.IRBuilder, ir.Value, ir.Value, ir.Value], ir.Value]
 
@@ -25,7 +25,7 @@ class Limit:
 
 def least_time(weights: int, products: float, mode: str) -> Limit:
     """Weights are read once at two bits each. A kernel that skips zeros can beat either bound."""
-    arithmetic = products / (popcount_rate() if mode == "ternary" else byte_product_rate())
+    arithmetic = products / (trit_product_rate() if mode == "ternary" else byte_product_rate())
     traffic = weights / 4 / read_rate(weights // 4)
     return Limit(arithmetic, "arithmetic") if arithmetic > traffic else Limit(traffic, "bandwidth")
 
@@ -60,11 +60,18 @@ def byte_product_rate() -> float:
 
 
 @cache
-def popcount_rate() -> float:
-    """Products of trits a second. Each takes two masks, two counts and two sums of one bit."""
+def trit_product_rate() -> float:
+    """Products of trits a second. Each takes two masks, two counts and two sums of one bit.
+
+    AVX2 has no count. There a byte takes one shuffle and one sum for four products.
+    """
     features = llvm.get_host_cpu_features()
     wide = features.get("avx512vpopcntdq")
-    size, lane = (64, _I32) if wide else (32 if features.get("avx2") else 16, _I8)
+    if features.get("avx2") and not wide:
+        return 4 * _rate(
+            32, _I8, lambda b, sums, x, w: b.add(sums, _call(b, "x86.avx2.pshuf.b", sums.type, x, w))
+        )
+    size, lane = (64, _I32) if wide else (16, _I8)
 
     def count(b: ir.IRBuilder, sums: ir.Value, x: ir.Value, w: ir.Value) -> ir.Value:
         name = f"ctpop.v{sums.type.count}i{lane.width}"
@@ -80,17 +87,20 @@ def _call(builder: ir.IRBuilder, name: str, result: ir.Type, *operands: ir.Value
 
 def _rate(size: int, lane: ir.IntType, step: Step) -> float:
     """Operand bytes a second, of a register tile that applies `step` to vectors of `size` bytes in L1."""
-    module = ir.Module()
+    module, (rows, columns) = (
+        ir.Module(),
+        (4, 2) if size == 32 else (8, 3),
+    )  # AVX2 has 16 registers, others 32
     operand, sums = ir.VectorType(_I8, size), ir.VectorType(lane, size * 8 // lane.width)
     function = ir.Function(module, ir.FunctionType(ir.VoidType(), [operand.as_pointer()]), "tile")
     entry, loop, done = (function.append_basic_block() for _ in range(3))
     builder = ir.IRBuilder(entry)
     builder.branch(loop)
     builder.position_at_end(loop)
-    index, *totals = [builder.phi(kind) for kind in [_I64, *[sums] * (2 * _ROWS * _COLUMNS)]]
+    index, *totals = [builder.phi(kind) for kind in [_I64, *[sums] * (rows * columns)]]
     base = builder.gep(function.args[0], [builder.and_(index, _I64(63))])
-    vectors = [builder.load(builder.gep(base, [_I64(i)])) for i in range(2 * _ROWS + _COLUMNS)]
-    pairs = [(x, w) for x in vectors[_COLUMNS:] for w in vectors[:_COLUMNS]]
+    vectors = [builder.load(builder.gep(base, [_I64(i)])) for i in range(rows + columns)]
+    pairs = [(x, w) for x in vectors[columns:] for w in vectors[:columns]]
     results = [step(builder, total, x, w) for total, (x, w) in zip(totals, pairs, strict=True)]
     following = builder.add(index, _I64(1))
     for phi, value in zip([index, *totals], [following, *results], strict=True):

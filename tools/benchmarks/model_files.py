@@ -2,9 +2,7 @@
 
 import hashlib
 import json
-import logging
 import sys
-import warnings
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -81,16 +79,13 @@ def _build_stock(workload: Workload, folder: Path) -> None:
     import torch
 
     from ternedge.runtime.twins import make_twins
+    from tools.architectures import export_float
 
     print(f"quantizing {workload.name} with onnxruntime", file=sys.stderr)
     model, example = _warmed_up(workload.build(), workload), _tensors(workload, 2)
-    axes = range(2 if workload.inputs == "tokens" else 1)
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        shapes = [dict.fromkeys(axes, torch.export.Dim.DYNAMIC) for _ in example]
-        program = torch.onnx.export(model, example, dynamic_shapes=shapes, opset_version=20, verbose=False)
-    program.save(folder / "float32.onnx")
+    export_float(
+        model, example, folder / "float32.onnx", dynamic_axes=2 if workload.inputs == "tokens" else 1
+    )
     twins = make_twins(folder / "float32.onnx", [workload.sample(2, seed) for seed in range(4)], folder)
     if faults := {name: why for name, why in twins.skipped.items() if "most of the weights" not in why}:
         sys.exit(f"a baseline of {workload.name} is not sound: {faults}")

@@ -13,7 +13,7 @@ from ternedge.runtime.library import instruction_set
 from ternedge.runtime.twins import FLOAT
 from tools.benchmarks.cliffs import MOST_STEP, Shape
 from tools.benchmarks.grid import MOST_BODY_TIME, Cell
-from tools.benchmarks.limits import byte_product_rate, popcount_rate, read_rate
+from tools.benchmarks.limits import byte_product_rate, read_rate, trit_product_rate
 from tools.benchmarks.loading import MOST_BITS, Load
 from tools.benchmarks.workloads import NAMED
 
@@ -60,5 +60,5 @@ def describe_machine() -> str:
     return (
         f"{cpu}, {instruction_set() or 'no'} kernels, onnxruntime {onnxruntime.__version__}.\n"
         f"One core reads {reads},\nand does {byte_product_rate() / 1e9:,.0f} billion 8-bit products "
-        f"or {popcount_rate() / 1e9:,.0f} billion ternary ones a second."
+        f"or {trit_product_rate() / 1e9:,.0f} billion ternary ones a second."
     )
