@@ -2,7 +2,7 @@
 
 import difflib
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
@@ -109,6 +109,17 @@ def tidy(text: str) -> str:
 
 def folded(name: str) -> str:
     return unicodedata.normalize("NFKC", " ".join(name.split())).casefold()
+
+
+def require_one_spelling(name: str, texts: Iterable[str], option: str) -> None:
+    """`clay` beside `Clay` may be a slip, and `a` beside `A` two classes."""
+    seen: dict[str, str] = {}
+    for text in texts:
+        if (other := seen.setdefault(folded(text), text)) != text:
+            raise TernedgeError(
+                f"column {name!r} holds both {other[:40]!r} and {text[:40]!r}; "
+                f"spell them alike, or pass {option} to keep them apart"
+            )
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:

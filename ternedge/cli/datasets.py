@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ternedge.cli.arrays import holds_arrays, pick, read_arrays
-from ternedge.cli.columns import Column, listed
+from ternedge.cli.columns import Column, listed, require_one_spelling
 from ternedge.cli.reporting import note
 from ternedge.cli.sources import Source
 from ternedge.cli.targets import NO_CLASS, read_target
@@ -189,6 +189,8 @@ class _Feature:
         if self.codes is not None:
             # Names and identifiers teach a model nothing, and would be copied into its file.
             self._require_few(MAX_CATEGORIES if self.asked_for else max(len(values) // 4, 3))
+            if not self.asked_for:
+                require_one_spelling(self.name, self.codes, f"--categorical {self.name!r}")
             ranks = {text: rank for rank, text in enumerate(sorted(self.codes))}
             return np.array([ranks[text] for text in self.codes], np.float32)[values.astype(np.int64)]
         if fill is None and self._first_gap:

@@ -1,6 +1,7 @@
 """A user's data file, as batches of a model's inputs."""
 
 import stat
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ternedge.cli.arrays import holds_arrays, pick, read_arrays, rows_of
-from ternedge.cli.columns import Column, Table, listed
+from ternedge.cli.columns import Column, Table, folded, listed
 from ternedge.errors import TernedgeError
 from ternedge.format.manifest import BATCH, Manifest, TensorSpec
 from ternedge.format.schema import Schema
@@ -86,9 +87,11 @@ def _encoder(schema: Schema, name: str, spec: TensorSpec) -> Callable[[Column], 
     """What turns one column's cells into the numbers that the model takes."""
     known = schema.categories.get(name, ())
     codes = {text: code for code, text in enumerate(known)}
+    alike = Counter(map(folded, known))
+    loose = {folded(text): code for text, code in codes.items() if alike[folded(text)] == 1}
 
     def encode_text(column: Column) -> np.ndarray:
-        found = [codes.get(text) for text in column.texts()]
+        found = [codes[text] if text in codes else loose.get(folded(text)) for text in column.texts()]
         if None in found:
             column.refuse(
                 found.index(None), f"was not seen in training, where the values were {listed(known)}"

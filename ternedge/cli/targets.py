@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ternedge.cli.columns import Column
+from ternedge.cli.columns import Column, require_one_spelling
 from ternedge.cli.numerals import MISSING, readings
 from ternedge.errors import TernedgeError
 
@@ -41,6 +41,8 @@ def read_target(blocks: Sequence[Column], task: str | None) -> tuple[np.ndarray,
             f"the target {name!r} has {len(labels):,} different labels in {len(texts):,} rows, such as "
             f"{labels[-1][:40]!r}; name another column with --target"
         )
+    if task is None:
+        require_one_spelling(name, labels, "--task classes")
     index = {label: position for position, label in enumerate(labels)}
     return np.array([index[label_of[text]] if text in label_of else NO_CLASS for text in texts]), tuple(
         labels

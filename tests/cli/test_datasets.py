@@ -41,6 +41,8 @@ def test_task_overrides_the_guess(read):
     assert read({"a": range(4), "y": [1, 2, 1, 2]}, task="regression").target.tolist() == [1, 2, 1, 2]
     assert read({"a": range(4), "y": [0.5, 2, 0.5, 2]}, task="classes").schema.labels == ("0.5", "2")
 
+    assert read({"a": "xXxX", "y": "aAaA"}, task="classes", categorical=["a"]).schema.labels == ("A", "a")
+
 
 def test_text_columns_become_categories_and_empty_ones_are_left_out(read):
     columns = {
@@ -70,6 +72,8 @@ def test_fill_missing_fills_inputs_and_leaves_out_unlabelled_rows(read):
         ({"a": range(4), "y": [0.5, 1.5, "#REF!", 3]}, "line 4, column 'y': '#REF!' is not a number"),
         ({"name": "abcdef", "y": "pqpqpq"}, "'name' holds more than 3 different texts.*--drop 'name'"),
         ({"a": range(26), "y": "abcdefghijklmnopqrstuvwxyz"}, "26 different labels in 26 rows"),
+        ({"a": range(4), "y": "pPqp"}, "'y' holds both 'P' and 'p'.*--task classes"),
+        ({"a": ["clay", "Clay"] * 2, "y": "pqpq"}, "'a' holds both 'clay' and 'Clay'.*--categorical 'a'"),
         ({"a": range(3), "y": "ppp"}, "nothing to learn"),
         ({"y": "pqp"}, "needs a target and another column"),
     ],

@@ -25,7 +25,7 @@ def pixels(ternedge):
 
 
 def test_raw_rows_give_labels_just_as_they_were_written(ternedge, plants):
-    write_table(Path("new.csv"), [[*row[2::-1], "extra"] for row in ROWS])
+    write_table(Path("new.csv"), [[row[2].upper(), *row[1::-1], "extra"] for row in ROWS])
     assert ternedge("run", plants.model, "new.csv").out.splitlines() == KINDS
     assert json.loads(ternedge("run", plants.model, "new.csv", "--json").out) == {
         "rows": [{"kind": k} for k in KINDS]
