@@ -78,3 +78,7 @@ class Manifest:
     self_check: SelfCheck
     inexact: tuple[str, ...] = ()
     schema: Schema = field(default_factory=Schema)
+
+    def __post_init__(self) -> None:
+        if not (self.inputs and self.outputs):
+            raise ValueError("a model needs an input and an output")  # msgspec reports this as invalid data
