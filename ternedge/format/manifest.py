@@ -46,7 +46,6 @@ class LayerRecord:
     macs: int = 0
     zeros: float = 0.0
     reason: str = ""
-    digest: str = ""
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,10 @@ class SelfCheck:
 
 @dataclass(frozen=True)
 class Manifest:
-    """`kind` is "network", "ternary_mlp" or "k_head". `inexact` names the operators that need a tolerance."""
+    """`kind` is "network", "ternary_mlp" or "k_head". `inexact` names the operators that need a tolerance.
+
+    `digests` has the digest of each node of ours, by name.
+    """
 
     kind: str
     inputs: tuple[TensorSpec, ...]
@@ -78,6 +80,7 @@ class Manifest:
     self_check: SelfCheck
     inexact: tuple[str, ...] = ()
     schema: Schema = field(default_factory=Schema)
+    digests: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not (self.inputs and self.outputs):

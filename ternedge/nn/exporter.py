@@ -73,9 +73,9 @@ def export(
             name: y.size // y.shape[-1] // rows for name, y in frozen.layer_outputs(*probes).items() if y.ndim
         }
         schema = _checked_schema(schema or frozen.schema, inputs[0], outputs[0])
-        manifest = Manifest(
-            frozen.kind, inputs, outputs, finalized_records(frozen, positions), check, inexact, schema
-        )
+        records = finalized_records(frozen, positions)
+        digests = {module.name: module.layer().digest() for module in frozen.integer_layers()}
+        manifest = Manifest(frozen.kind, inputs, outputs, records, check, inexact, schema, digests)
         draft.write_bytes(file_content(graph, manifest, inline))
         del graph
         sample = tuple(x[:rows] for x in arrays) if frozen.batched else None

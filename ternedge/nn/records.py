@@ -55,9 +55,7 @@ def finalized_records(model: FinalizedModel, positions: dict[str, int]) -> tuple
             used = 0 if layer.operator.kind == "Embedding" else positions.get(layer.name, 0)
             weights, operator = module.weights.cpu().numpy(), layer.operator
             records.append(
-                _record(
-                    layer.name, operator.name, weights, operator.packed, content in seen, used, layer.digest()
-                )
+                _record(layer.name, operator.name, weights, operator.packed, content in seen, used)
             )
             seen.add(content)
     return (*records, *model.float_layers)
@@ -80,13 +78,7 @@ def float_records(model: nn.Module, names: Collection[str]) -> tuple[LayerRecord
 
 
 def _record(
-    name: str,
-    operator: str,
-    levels: np.ndarray,
-    packed: bool,
-    tied: bool,
-    positions: int = 0,
-    digest: str = "",
+    name: str, operator: str, levels: np.ndarray, packed: bool, tied: bool, positions: int = 0
 ) -> LayerRecord:
     outputs, fan_in = levels.shape
     return LayerRecord(
@@ -98,7 +90,6 @@ def _record(
         macs=positions * levels.size,
         zeros=round(1 - int(np.count_nonzero(levels)) / levels.size, 3),
         reason="" if packed else "matches an eight_bit pattern",
-        digest=digest,
     )
 
 

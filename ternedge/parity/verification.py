@@ -158,7 +158,5 @@ def _suite(name: str, manifest: Manifest, inputs: Arrays, torch: Finalized | Arr
 
 def _changed_layer(file: ModelFile) -> str | None:
     """The first layer that no longer has its own digest."""
-    records = (record for record in file.manifest.layers if record.name in file.layers)
-    return next(
-        (record.name for record in records if file.layers[record.name].digest() != record.digest), None
-    )
+    digests = file.manifest.digests
+    return next((name for name, layer in file.layers.items() if layer.digest() != digests.get(name)), None)

@@ -80,10 +80,8 @@ class ModelTarget:
             return "passed a changed graph"
         before, after = (
             [
-                x.tobytes()
+                (layer.attributes, [x.tobytes() for x in layer.tensors.values()])
                 for layer in file.layers.values()
-                if "weights" in layer.tensors
-                for x in layer.tensors.values()
             ]
             for file in (self._file, mutant)
         )
