@@ -24,8 +24,12 @@ from tools.architectures import export_float, fashion_cnn, fashion_mlp
 from tools.fashion_data import read_split
 
 MODELS = {"mlp": (fashion_mlp, (784,), 10), "cnn": (fashion_cnn, (1, 28, 28), 3)}
-# Chosen on the last 10,000 training images. Any other run takes fit's default.
-RATES = {("cnn", "float"): 5e-3, ("cnn", "int8"): 1.2e-2, ("cnn", "tuned"): 1e-3}
+# Chosen on the last 10,000 training images. Any other run takes fit's defaults.
+SETTINGS = {
+    ("cnn", "float"): {"learning_rate": 5e-3},
+    ("cnn", "int8"): {"learning_rate": 1.2e-2, "optimizer": "muon", "ease_in": 0.6},
+    ("cnn", "tuned"): {"learning_rate": 4e-3, "optimizer": "muon", "ease_in": 0.6},
+}
 # "stock" (onnxruntime's static int8) and "tuned" start from the float model of the same seed.
 MODES = ("float", "stock", "int8", "ternary", "tuned")
 
@@ -79,7 +83,7 @@ def run(name: str, mode: str, seed: int, train: tuple, test: tuple, out: Path, p
     if mode != "float":
         te.ternarize(model, "ternary" if mode == "ternary" else "int8")
     start = time.process_time()
-    te.fit(model, train, epochs=epochs, seed=seed, teacher=teacher, learning_rate=RATES.get((name, mode)))
+    te.fit(model, train, epochs=epochs, seed=seed, teacher=teacher, **SETTINGS.get((name, mode), {}))
     result["cpu_seconds_an_epoch"] = round((time.process_time() - start) / epochs, 2)
     result["trained"] = accuracy(model, *test)
     if mode == "float":

@@ -54,6 +54,7 @@ class Site(nn.Module):
         super().__init__()
         self.activations, self.packed = activations, packed
         self.marker: int | None = None  # set while a graph is captured
+        self.rounding = 1.0  # how far the weights are taken towards their levels, in train mode
         self._steps = 0
         mode = [_ACTIVATIONS.index(activations), packed]
         self.register_buffer("mode", torch.tensor(mode, device=weight.device))
@@ -93,8 +94,8 @@ class Site(nn.Module):
         if self.marker is not None:
             return product(mark(x, self.marker), weight)
         if self.activations == "indices":
-            return round_rows(product(x, weight), self.weight_quantizer)
-        rounded = round_rows(weight.flatten(1), self.weight_quantizer)
+            return self._rounded(product(x, weight))
+        rounded = self._rounded(weight.flatten(1))
         # Filters keep their memory format, as that selects torch's faster channels-last kernels.
         weight = torch.empty_like(weight).copy_(rounded.view_as(weight)) if weight.ndim > 2 else rounded
         if self.activations == "dynamic":
@@ -110,6 +111,10 @@ class Site(nn.Module):
 
     def extra_repr(self) -> str:
         return _describe(self.activations, self.packed)
+
+    def _rounded(self, rows: Tensor) -> Tensor:
+        rounded = round_rows(rows, self.weight_quantizer)
+        return rows.lerp(rounded, self.rounding) if self.training and self.rounding < 1 else rounded
 
     def _is_due(self) -> bool:
         """Passes without autograd calibrate, so they always are."""

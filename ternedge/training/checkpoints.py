@@ -64,12 +64,17 @@ def resume_checkpoint(
         name = min(name for name, _ in stored.items() ^ wanted.items())
         raise TernedgeError(f"{path} is from another model: {name} differs; {restart}")
     state: dict[int, dict[str, Tensor]] = {}
-    for index, parameter in enumerate(p for group in optimizer.param_groups for p in group["params"]):
-        shapes = {"step": (), "exp_avg": parameter.shape, "exp_avg_sq": parameter.shape}
+    members = ((p, group) for group in optimizer.param_groups for p in group["params"])
+    for index, (parameter, group) in enumerate(members):
+        moments = ("exp_avg",) if group.get("muon") else ("exp_avg", "exp_avg_sq")
+        shapes = {"step": (), **dict.fromkeys(moments, parameter.shape)}
         found = {name: tensors[key] for name in shapes if (key := f"optimizer.{index}.{name}") in tensors}
         if found and {name: x.shape for name, x in found.items()} != shapes:
             raise TernedgeError(f"{path} is from a run that trained other parameters; {restart}")
-        state[index] = found
+        # The fused step walks a parameter and its moments in memory order, so they must share a layout.
+        state[index] = found | {
+            name: torch.empty_like(parameter).copy_(found[name]) for name in moments if found
+        }
     model.load_state_dict(weights, strict=False)
     optimizer.load_state_dict(
         {**optimizer.state_dict(), "state": {i: found for i, found in state.items() if found}}

@@ -27,6 +27,7 @@ from ternedge.training.reports import EpochReport, FitReport, TritWatch
 
 _SETTLING_BATCHES = 100
 _MOST_LINES = 20
+_MOST_EASING = 0.9  # the last steps must train the weights that ship
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class _Settings:
     learning_rate: float
     weight_decay: float
     label_smoothing: float
+    optimizer: str
+    ease_in: float
     bfloat16: bool
 
     def __post_init__(self) -> None:
@@ -51,6 +54,10 @@ class _Settings:
             raise TernedgeError(
                 "learning_rate must be above 0, weight_decay 0 or more, and label_smoothing in [0, 1)"
             )
+        if self.optimizer not in ("adamw", "muon"):
+            raise TernedgeError(f"optimizer must be 'adamw' or 'muon', not {self.optimizer!r}")
+        if not 0 <= self.ease_in <= _MOST_EASING:
+            raise TernedgeError(f"ease_in must lie between 0 and {_MOST_EASING}, not {self.ease_in!r}")
 
 
 def fit(
@@ -64,6 +71,8 @@ def fit(
     learning_rate: float | None = None,
     weight_decay: float = 0.05,
     label_smoothing: float = 0.1,
+    optimizer: str = "adamw",
+    ease_in: float = 0.0,
     teacher: nn.Module | None = None,
     loss: Loss | None = None,
     checkpoint: PathLike | None = None,
@@ -76,7 +85,7 @@ def fit(
     `data` and `validation` are `(x, y)` or a DataLoader. `x` is a tensor, or a tuple or dict of them. Integer
     targets are classes and float ones a regression; `loss(output, y)` replaces both. With a `teacher`, `y` may
     be None. `checkpoint` is written after each epoch, and resumed if it exists. Under torchrun, the processes
-    share out each batch.
+    share out each batch. `ease_in` is the share of the steps over which the weights go from float to ternary.
     """
     if not isinstance(model, nn.Module) or not any(
         parameter.requires_grad for parameter in model.parameters()
@@ -87,7 +96,9 @@ def fit(
             "the teacher shares parameters with the model: ternarize a copy.deepcopy of it instead"
         )
     rate = default_learning_rate(model) if learning_rate is None else learning_rate
-    settings = _Settings(epochs, seed, batch_size, rate, weight_decay, label_smoothing, bfloat16)
+    settings = _Settings(
+        epochs, seed, batch_size, rate, weight_decay, label_smoothing, optimizer, ease_in, bfloat16
+    )
     batches = Batches(data, batch_size)
     held_out = None if validation is None else Batches(validation, batch_size, "validation")
     process = Process.join(device)
@@ -99,6 +110,7 @@ def fit(
             scope.enter_context(_visiting(teacher, process.device))
             scope.enter_context(in_mode(teacher, training=False))
         run = _Run(Objective(model, teacher, loss, label_smoothing), settings, process, progress)
+        scope.callback(run.set_rounding, 1.0)
         try:
             report = run.train(batches, held_out, checkpoint)
         except (RuntimeError, ValueError, IndexError) as error:
@@ -111,8 +123,13 @@ class _Run:
     def __init__(self, objective: Objective, settings: _Settings, process: Process, progress: bool) -> None:
         self.objective, self.settings, self.process = objective, settings, process
         self.model = objective.model
-        self.optimizer = make_optimizer(self.model, settings.weight_decay)
+        self.optimizer = make_optimizer(self.model, settings.weight_decay, settings.optimizer == "muon")
         self.shown = progress and process.rank == 0
+        self.sites = [site for _, site, _ in named_sites(self.model)]
+
+    def set_rounding(self, share: float) -> None:
+        for site in self.sites:
+            site.rounding = share
 
     def train(self, batches: Batches, held_out: Batches | None, checkpoint: PathLike | None) -> FitReport:
         history, identity = [], {}
@@ -153,6 +170,8 @@ class _Run:
         ):
             step = (epoch - 1) * len(batches) + index
             set_rates(self.optimizer, peaks, step, settings.epochs * len(batches))
+            if settings.ease_in:
+                self.set_rounding(min((step + 1) / (settings.ease_in * settings.epochs * len(batches)), 1.0))
             part, weight = (batch, 1.0) if batches.sharded else self.process.share(batch)
             with torch.autocast(self.process.device.type, torch.bfloat16, enabled=settings.bfloat16):
                 loss = self.objective(runner, part) * weight
@@ -177,7 +196,7 @@ class _Run:
         return batch.map(lambda tensor: tensor.to(self.process.device))
 
     def _identity(self, batches: Batches) -> dict[str, str]:
-        kinds = sorted({site.extra_repr() for _, site, _ in named_sites(self.model)})
+        kinds = sorted({site.extra_repr() for site in self.sites})
         return {name: str(value) for name, value in asdict(self.settings).items()} | {
             "data": batches.fingerprint(),
             "teacher": "absent" if self.objective.teacher is None else "present",

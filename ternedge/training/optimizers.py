@@ -1,9 +1,11 @@
-"""AdamW, with a rate that depends on the step alone, so that a resumed run needs no scheduler state."""
+"""AdamW or Muon, with a rate that depends on the step alone, so that a resumed run needs no scheduler state."""
 
 import math
 
 import torch
 from torch import nn
+
+from ternedge.training.muon import SMALLEST_SIDE, MuonAdamW
 
 _WARMUP = 0.1
 _LARGE_WEIGHT = 0.25
@@ -14,12 +16,15 @@ def default_learning_rate(model: nn.Module) -> float:
     return 5e-3 * math.sqrt(1e5 / max(sum(parameter.numel() for parameter in model.parameters()), 1e5))
 
 
-def make_optimizer(model: nn.Module, weight_decay: float) -> torch.optim.Optimizer:
+def make_optimizer(model: nn.Module, weight_decay: float, muon: bool) -> torch.optim.Optimizer:
     """One group for the biases and gains, which do not decay, then one for each matrix."""
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
     groups = [{"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0.0}]
-    groups += [{"params": [p], "weight_decay": weight_decay} for p in trained if p.ndim > 1]
-    return torch.optim.AdamW(groups, fused=True)
+    tables = {module.weight for module in model.modules() if isinstance(module, nn.Embedding)}
+    for matrix in (p for p in trained if p.ndim > 1):
+        suits = muon and matrix not in tables and min(matrix.flatten(1).shape) >= SMALLEST_SIDE
+        groups.append({"params": [matrix], "weight_decay": weight_decay, "muon": suits})
+    return MuonAdamW(groups, fused=True) if muon else torch.optim.AdamW(groups, fused=True)
 
 
 @torch.no_grad()
