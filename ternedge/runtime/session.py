@@ -67,7 +67,7 @@ class Session:
             else:
                 feed = bind(self.manifest.inputs, arrays, named)
                 if shape and feed[self._name].dtype is _FLOAT32:
-                    self._checked_shape = shape
+                    self._checked_shape = x.shape
             outputs = self._run(self._outputs, feed, RUN_OPTIONS)
         except TernedgeError:
             raise

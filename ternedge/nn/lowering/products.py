@@ -53,7 +53,8 @@ def emit_product(program: Program, step: Product, x: Value, result: Grid | None)
 
 def _absorb_scaling(program: Program, x: Value, source: fx.Node) -> tuple[Value, dict[str, np.ndarray]]:
     """If `x` is `(raw - centre) * gain` with a value for each feature: `raw`, and those two for the layer to apply."""
-    raw, vectors, like = x.node, [], value_of(source)
+    raw, like = x.node, value_of(source)
+    vectors: list[np.ndarray] = []
     for target in (aten.mul.Tensor, aten.sub.Tensor):
         if raw.target is not target or source.target is not target or raw.kwargs:
             return x, {}
