@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ternedge.kernels.builder.arithmetic import larger, smaller
+from ternedge.kernels.builder.arithmetic import larger, select, smaller
 from ternedge.kernels.builder.flow import as_long_as, call, either, routine, static
 from ternedge.kernels.builder.values import (
     BYTES,
@@ -14,14 +14,13 @@ from ternedge.kernels.builder.values import (
     PointerTo,
     Record,
     Value,
-    Variable,
     emit,
 )
 from ternedge.kernels.host import STATUS, Tensor, api, attempt, require
 from ternedge.kernels.plan import Plan
 
 # Costs are in 8-bit multiply-adds. Less work than this is done before a second thread would have started.
-_COST_OF_A_WORKER = 2**21
+_COST_OF_A_WORKER = 2**19
 
 
 class Job(Record):
@@ -31,7 +30,11 @@ class Job(Record):
     rows = Field(I64)  # of the output: elements, rows of a matrix or pixels
     height, width, channels, out_height, out_width = (Field(I64) for _ in range(5))
     block_rows, slices = Field(I64), Field(I64)  # a unit is a block of rows, or one slice of its columns
-    units, claimed, out_of_memory = Field(I64), Field(I64), Field(I64)
+    units, claimed, out_of_memory = (
+        Field(I64),
+        Field(I64, 3),
+        Field(I64),
+    )  # claimed: in all, and from each end
 
 
 JOB = PointerTo(Job)
@@ -52,21 +55,28 @@ def workers_for(cost: Value) -> Value:
     return larger(smaller(cost // _COST_OF_A_WORKER, processors_cell()[0]), 1)
 
 
-def units(job: Job) -> Iterator[Value]:
-    """Loop over the units that this worker gets to first. One that starts late finds none left."""
-    counter, unit = Job.__dict__["claimed"].address(job), Variable(0)
-
-    def claim() -> Value:
-        unit.set(Value(emit().atomic_rmw("add", counter.raw, I64(1), "monotonic")))
-        return unit < job.units
-
-    with as_long_as(claim):
-        yield unit.get()
+def shares_for(workers: Value) -> Value:
+    """Several units for each worker, so that none waits long for the last."""
+    return select(workers > 1, 4 * workers, 1)
 
 
-def blocks(job: Job) -> Iterator[tuple[Value, Value]]:
+def units(job: Job, worker: Value) -> Iterator[Value]:
+    """Loop over the units that this worker gets to first. One that starts late finds none left.
+
+    Odd workers begin at the far end, so that a core meets the rows or the weights that its cache already holds.
+    """
+
+    def claim(counter: Operand) -> Value:
+        return Value(emit().atomic_rmw("add", (job.claimed + counter).raw, I64(1), "monotonic"))
+
+    with as_long_as(lambda: claim(0) < job.units):
+        taken = claim(1 + (worker & 1))
+        yield select(worker & 1 == 0, taken, job.units - 1 - taken)
+
+
+def blocks(job: Job, worker: Value) -> Iterator[tuple[Value, Value]]:
     """Loop over units that are whole blocks: the first row of each, and the row after its last."""
-    for unit in units(job):
+    for unit in units(job, worker):
         first = unit * job.block_rows
         yield first, smaller(first + job.block_rows, job.rows)
 
@@ -74,7 +84,7 @@ def blocks(job: Job) -> Iterator[tuple[Value, Value]]:
 @routine(STATUS)
 def share(job: Job, context: Value, workers: Value) -> None:
     """Run the plan's `work(job, worker)` until every unit is done."""
-    job.claimed = job.out_of_memory = 0
+    job.claimed[0] = job.claimed[1] = job.claimed[2] = job.out_of_memory = 0
     wanted = smaller(workers, job.units)
     for alone in either(wanted <= 1):
         if alone:
@@ -87,6 +97,6 @@ def share(job: Job, context: Value, workers: Value) -> None:
 def share_rows(job: Job, context: Value, row_cost: Operand) -> Value:
     """Share `job.rows` independent rows, in blocks for `blocks`."""
     workers = workers_for(job.rows * row_cost)
-    job.block_rows = (job.rows // (4 * workers - 3) // 64 + 1) * 64
+    job.block_rows = (job.rows // shares_for(workers) // 64 + 1) * 64
     job.units = (job.rows + job.block_rows - 1) // job.block_rows
     return share(job, context, workers)

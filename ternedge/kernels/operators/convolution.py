@@ -24,11 +24,11 @@ def _is_depthwise(plan: Plan) -> Value:
 
 
 @routine()
-def _depthwise(job: Job, _: Value, bits: int, result: str, isa: InstructionSet) -> None:
+def _depthwise(job: Job, worker: Value, bits: int, result: str, isa: InstructionSet) -> None:
     plan, window, element = job.plan, Window(job), ir.IntType(bits)
     y, trits, channels, zero = job.y, plan.repacked, window.channels, plan.input_zero.to(element)
     kind = vector(element, isa.vector_bytes // 2)
-    for first, stop in blocks(job):
+    for first, stop in blocks(job, worker):
         for channel in span(0, channels, kind.count):
             final = FinalStep(plan, plan.offsets, result, channel, kind.count, channels - channel, isa)
 

@@ -7,7 +7,7 @@ from ternedge.kernels.builder.flow import either, leave, routine, span, when
 from ternedge.kernels.builder.values import BOOL, I64, Value, typed
 from ternedge.kernels.host import STATUS, attempt, input_tensor, output_data, require
 from ternedge.kernels.instruction_sets import InstructionSet
-from ternedge.kernels.jobs import JOB, Job, new_job, share, workers_for
+from ternedge.kernels.jobs import JOB, Job, new_job, share, shares_for, workers_for
 from ternedge.kernels.operators import shortcuts
 from ternedge.kernels.operators.lines import copy_lines, quantize_lines
 from ternedge.kernels.operators.rounding import FinalStep
@@ -19,7 +19,7 @@ from ternedge.kernels.products import STEP_BYTES, Product
 
 FILL = (JOB, BLOCK, I64, I64)
 _BLOCK_BYTES = 2**18  # to stay in the second cache
-_FINAL_STEP_COST = 48
+_FILL_COST, _FINAL_STEP_COST = 24, 48
 _DYNAMIC_ZERO = 128
 
 
@@ -36,12 +36,12 @@ def _finish(
 
 
 @routine()
-def _work(job: Job, _: Value, product: Product) -> None:
+def _work(job: Job, worker: Value, product: Product) -> None:
     def prepare(block: Block) -> None:
         encode_block(job, block, product)
         block.offsets = job.plan.offsets
 
-    for block, weights, column in claimed_tiles(job, product, prepare):
+    for block, weights, column in claimed_tiles(job, worker, product, prepare):
         multiply_block(block, weights, product)
         finish_tile(job, block, column)
 
@@ -54,8 +54,9 @@ def multiply(job: Job, context: Value, product: Product) -> Value:
     fewest_blocks = ceil_div(rows, rows_in(_BLOCK_BYTES, plan.steps * STEP_BYTES))
     job.block_rows = smaller(round_up(ceil_div(rows, fewest_blocks), 8), rows)
     blocks = ceil_div(rows, job.block_rows) * plan.group
-    workers = workers_for((rows + 1) * plan.outputs * (plan.steps * product.cost + _FINAL_STEP_COST))
-    job.slices = smaller(ceil_div(4 * workers - 3, blocks), plan.tiles)
+    row_cost = plan.outputs * (plan.steps * product.cost + _FINAL_STEP_COST) + plan.fan_in * _FILL_COST
+    workers = workers_for((rows + 1) * row_cost)
+    job.slices = smaller(ceil_div(shares_for(workers), blocks), plan.tiles)
     job.units = blocks * job.slices
     return share(job, context, workers)
 

@@ -45,11 +45,11 @@ _FORMULAS = {"Quantize": _quantize, "Lookup": _lookup, "Add": _add}
 
 
 @routine()
-def _work(job: Job, _: Value, operator: Operator, isa: InstructionSet) -> None:
+def _work(job: Job, worker: Value, operator: Operator, isa: InstructionSet) -> None:
     formula, y, lanes = _FORMULAS[operator.kind](job.plan, operator.result, isa), job.y, isa.vector_bytes
     element = F32 if operator.source == "f32" else I8
     sources = [source.view(element) for source in (job.x, job.second)[: len(operator.operands)]]
-    for first, stop in blocks(job):
+    for first, stop in blocks(job, worker):
         for index in span(first, stop, lanes):
             operands = [load_first(source + index, lanes, stop - index, isa.masked) for source in sources]
             store_first(y + index, formula(*operands), stop - index, isa.masked)

@@ -15,14 +15,14 @@ _TAP_COST = 4
 
 
 @routine()
-def _work(job: Job, _: Value, isa: InstructionSet) -> None:
+def _work(job: Job, worker: Value, isa: InstructionSet) -> None:
     window, y, kind = Window(job), job.y, vector(I8, isa.vector_bytes)
     channels = window.channels
 
     def combine(largest: Value, codes: Value, _: Value) -> Value:
         return lanewise("umax", largest, codes)
 
-    for first, stop in blocks(job):
+    for first, stop in blocks(job, worker):
         for strip in window.strips(first, stop):
             for channel in span(0, channels, kind.count):
                 for row, largest in window.fold(strip, channel, kind, combine, isa.masked):

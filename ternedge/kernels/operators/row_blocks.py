@@ -32,7 +32,7 @@ def encode_block(job: Job, block: Block, product: Product) -> None:
 
 
 def claimed_tiles(
-    job: Job, product: Product, prepare: Callable[[Block], None]
+    job: Job, worker: Value, product: Product, prepare: Callable[[Block], None]
 ) -> Iterator[tuple[Block, Value, Value]]:
     """Loop over this worker's tiles, with the block, the tile's weights and its first column in the group.
 
@@ -40,7 +40,7 @@ def claimed_tiles(
     """
     plan, slices, ready = job.plan, job.slices, Variable(-1)
     block, memory = _new_block(job, product)
-    for unit in units(job):
+    for unit in units(job, worker):
         index, part = unit // slices, unit % slices
         with when(index != ready):
             ready.set(index)

@@ -43,7 +43,7 @@ def prepare_pairs(plan: Plan, product: Product, paired: PairedProduct) -> None:
 
 
 @routine()
-def _work_in_pairs(job: Job, _: Value, product: Product, paired: PairedProduct) -> None:
+def _work_in_pairs(job: Job, worker: Value, product: Product, paired: PairedProduct) -> None:
     pairing = Variable(job.rows >= _FEWEST_PAIRED_ROWS)
 
     def prepare(block: Block) -> None:
@@ -54,7 +54,7 @@ def _work_in_pairs(job: Job, _: Value, product: Product, paired: PairedProduct) 
             encode_block(job, block, product)
         block.offsets = select(pairing, job.plan.shortcut_offsets, job.plan.offsets)
 
-    for block, weights, column in claimed_tiles(job, product, prepare):
+    for block, weights, column in claimed_tiles(job, worker, product, prepare):
         for in_pairs in either(pairing):
             multiply_block(block, weights, paired if in_pairs else product)
             if in_pairs:
@@ -70,7 +70,7 @@ def suits_skipping(plan: Plan, operator: Operator) -> Value:
 
 
 @routine()
-def work_skipping(job: Job, _: Value, product: Product, skipping: SkippingProduct, zero: int) -> None:
+def work_skipping(job: Job, worker: Value, product: Product, skipping: SkippingProduct, zero: int) -> None:
     plan, listed = job.plan, Variable(0, BOOL)
 
     def prepare(block: Block) -> None:
@@ -83,7 +83,7 @@ def work_skipping(job: Job, _: Value, product: Product, skipping: SkippingProduc
         # Listed codes have lost their zero, and a dynamic layer has no integer bias.
         block.offsets = select(listed, plan.shortcut_offsets, plan.offsets) if zero else plan.offsets
 
-    for block, weights, column in claimed_tiles(job, skipping, prepare):
+    for block, weights, column in claimed_tiles(job, worker, skipping, prepare):
         totals = block.totals
         for by_list in either(listed):
             if by_list:
