@@ -5,9 +5,16 @@ python tools/khead_floors.py [TABLE.npz]
 
 import argparse
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import torch
+from sklearn.decomposition import PCA
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.linear_model import RidgeCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVR
 
 from ternedge.khead import (
     K_CHOICES,
@@ -27,7 +34,7 @@ from ternedge.tables import aligned
 
 def earned(sweep: Sweep, table: BlockTable, cost: float) -> np.ndarray:
     """The reward in `table` of the head's K, for each held-out block."""
-    return at_actions(table.rewards(cost), np.searchsorted(table.k_choices, sweep.picks[cost]))
+    return at_actions(table.rewards(cost), np.searchsorted(table.k_choices, sweep.picks[cost].numpy()))
 
 
 def shares_of_best_gain(config: KHeadConfig) -> tuple[Sweep, list[float]]:
@@ -74,7 +81,26 @@ def on_synthetic(seeds: int) -> None:
             print(f"seed {seed}  {gradient:<10}", *cells, flush=True)
 
 
+def explained_shares(table: BlockTable) -> list[list[str]]:
+    """How much of the gain from each K to the next can be predicted at all, on the validation blocks."""
+    training, validation, _ = table.split()
+    models = {
+        "ridge": make_pipeline(StandardScaler(), RidgeCV(np.logspace(0, 7, 15))),
+        "kernel machine": make_pipeline(StandardScaler(), SVR(C=0.3)),
+        "forest": make_pipeline(
+            PCA(32, random_state=0), ExtraTreesRegressor(min_samples_leaf=10, random_state=0)
+        ),
+    }
+    rows = [["R squared", *(f"K={low} to {high}" for low, high in pairwise(table.k_choices))]]
+    gains = list(zip(np.diff(training.quality).T, np.diff(validation.quality).T, strict=True))
+    for name, model in models.items():
+        scores = (model.fit(training.hidden, seen).score(validation.hidden, new) for seen, new in gains)
+        rows.append([name, *(f"{score:.3f}" for score in scores)])
+    return rows
+
+
 def on_table(table: BlockTable) -> None:
+    print(aligned(explained_shares(table), "<" + ">" * (len(table.k_choices) - 1)), flush=True)
     usual, floating = sweep_costs(table), sweep_costs(table, ternary=False)
     reinforced = sweep_costs(table, config=KHeadConfig(gradient="reinforce"))
     held_out = usual.held_out
