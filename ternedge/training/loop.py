@@ -42,6 +42,7 @@ class _Settings:
     label_smoothing: float
     optimizer: str
     ease_in: float
+    teacher_share: float
     bfloat16: bool
 
     def __post_init__(self) -> None:
@@ -56,8 +57,9 @@ class _Settings:
             )
         if self.optimizer not in ("adamw", "muon"):
             raise TernedgeError(f"optimizer must be 'adamw' or 'muon', not {self.optimizer!r}")
-        if not 0 <= self.ease_in <= _MOST_EASING:
-            raise TernedgeError(f"ease_in must lie between 0 and {_MOST_EASING}, not {self.ease_in!r}")
+        for name, most in (("ease_in", _MOST_EASING), ("teacher_share", 1)):
+            if not 0 <= (value := getattr(self, name)) <= most:
+                raise TernedgeError(f"{name} must lie between 0 and {most}, not {value!r}")
 
 
 def fit(
@@ -74,6 +76,7 @@ def fit(
     optimizer: str = "adamw",
     ease_in: float = 0.0,
     teacher: nn.Module | None = None,
+    teacher_share: float = 0.5,
     loss: Loss | None = None,
     checkpoint: PathLike | None = None,
     device: str | torch.device | None = None,
@@ -97,7 +100,16 @@ def fit(
         )
     rate = default_learning_rate(model) if learning_rate is None else learning_rate
     settings = _Settings(
-        epochs, seed, batch_size, rate, weight_decay, label_smoothing, optimizer, ease_in, bfloat16
+        epochs,
+        seed,
+        batch_size,
+        rate,
+        weight_decay,
+        label_smoothing,
+        optimizer,
+        ease_in,
+        teacher_share,
+        bfloat16,
     )
     batches = Batches(data, batch_size)
     held_out = None if validation is None else Batches(validation, batch_size, "validation")
@@ -109,7 +121,9 @@ def fit(
         if teacher is not None:
             scope.enter_context(_visiting(teacher, process.device))
             scope.enter_context(in_mode(teacher, training=False))
-        run = _Run(Objective(model, teacher, loss, label_smoothing), settings, process, progress)
+        run = _Run(
+            Objective(model, teacher, loss, label_smoothing, teacher_share), settings, process, progress
+        )
         scope.callback(run.set_rounding, 1.0)
         try:
             report = run.train(batches, held_out, checkpoint)

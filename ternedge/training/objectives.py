@@ -15,7 +15,6 @@ from ternedge.training.batches import Batch
 
 Loss = Callable[[Any, Tensor], Tensor]
 _TEMPERATURE = 2.0
-_TEACHER_SHARE = 0.5
 _HIDDEN_WEIGHT = 10.0
 
 
@@ -72,6 +71,7 @@ class Objective:
     teacher: nn.Module | None
     loss: Loss | None
     label_smoothing: float
+    teacher_share: float
 
     def __call__(self, runner: nn.Module, batch: Batch) -> Tensor:
         """`runner` is the model, or its DistributedDataParallel wrapper."""
@@ -83,7 +83,7 @@ class Objective:
             result = batch.inputs.apply(runner)
         total = _distance(prediction(result).float(), wanted, None if self.loss else batch.target)
         if batch.target is not None:
-            total = torch.lerp(self._on_labels(result, batch.target), total, _TEACHER_SHARE)
+            total = torch.lerp(self._on_labels(result, batch.target), total, self.teacher_share)
         gaps = [
             functional.mse_loss(state, wanted_states[name])
             / wanted_states[name].square().mean().clamp(min=1e-12)

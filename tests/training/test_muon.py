@@ -37,7 +37,7 @@ def test_an_eased_run_learns_and_resumes_exactly(optimizer, tmp_path):
     torch.testing.assert_close(resumed.state_dict(), unbroken.state_dict(), rtol=0, atol=0)
 
 
-@pytest.mark.parametrize("option", [{"optimizer": "sgd"}, {"ease_in": 1}, {"ease_in": float("nan")}])
+@pytest.mark.parametrize("option", [{"optimizer": "sgd"}, {"ease_in": 1}, {"teacher_share": float("nan")}])
 def test_a_bad_option_is_named(option):
     with pytest.raises(te.TernedgeError, match=next(iter(option))):
         te.fit(network(), DATA, **option)
