@@ -18,7 +18,7 @@ KERNELS = {"cortex-a53": "neon", "cortex-a72": "neon", "cortex-a76": "dotprod"}
 
 def install_wheel(folder: Path) -> Path:
     subprocess.run(["git", "clone", "--quiet", REPOSITORY, folder / "clone"], check=True)
-    build = ["wheel", "--quiet", "--no-deps", "--no-build-isolation", "--wheel-dir", folder, folder / "clone"]
+    build = ["wheel", "--quiet", "--no-deps", "--wheel-dir", folder, folder / "clone"]
     subprocess.run([sys.executable, "-m", "pip", *build], check=True)
     install_arm_wheels(folder / "site", tuple(map(str, folder.glob("*.whl"))), "--no-deps")
     return folder / "site"
