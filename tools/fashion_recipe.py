@@ -28,7 +28,7 @@ MODELS = {"mlp": (fashion_mlp, (784,), 10), "cnn": (fashion_cnn, (1, 28, 28), 3)
 SETTINGS = {
     ("cnn", "float"): {"learning_rate": 5e-3},
     ("cnn", "int8"): {"learning_rate": 1.2e-2, "optimizer": "muon", "ease_in": 0.6},
-    ("cnn", "tuned"): {"learning_rate": 8e-3, "optimizer": "muon", "ease_in": 0.8, "teacher_share": 0.15},
+    ("cnn", "tuned"): {"learning_rate": 4e-3, "optimizer": "muon", "ease_in": 0.6},
 }
 # "stock" (onnxruntime's static int8) and "tuned" start from the float model of the same seed.
 MODES = ("float", "stock", "int8", "ternary", "tuned")
