@@ -49,8 +49,7 @@ def build_with_stand_ins(name, folder, monkeypatch):
         return call(callee, returns, *arguments)
 
     known = {isa.name: isa for isa in instruction_sets_of("x86_64")}
-    # LLVM would take minutes to make each masked access 64 branches.
-    only = [replace(known[name], features=known["avx2"].features, masked=False)]
+    only = [replace(known[name], features=known["avx2"].features)]
     monkeypatch.setattr(instructions, "call", portable_call)
     for module in (compiler, entry):
         monkeypatch.setattr(module, "instruction_sets_of", lambda machine: only)
