@@ -8,9 +8,7 @@ import copy
 import json
 import tempfile
 import time
-from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import torch
@@ -20,6 +18,7 @@ from safetensors.torch import load_file, save_file
 import ternedge as te
 from ternedge.parity.engines import OPTIMISATION_LEVELS
 from ternedge.runtime.session import open_session
+from ternedge.runtime.twins import CalibrationReader
 from tools.architectures import export_float, fashion_cnn, fashion_mlp
 from tools.fashion_data import read_split
 
@@ -60,7 +59,7 @@ def stock_int8(model: torch.nn.Module, calibration: torch.Tensor, test: tuple) -
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "model.onnx")
         export_float(model, (calibration[:2],), file)
-        reader = SimpleNamespace(get_next=partial(next, iter([{"input": calibration.numpy()}]), None))
+        reader = CalibrationReader(["input"], [[calibration.numpy()]])
         quantize_static(
             file, file, reader, per_channel=True, reduce_range=True, activation_type=QuantType.QUInt8
         )

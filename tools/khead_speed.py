@@ -4,7 +4,6 @@ python tools/khead_speed.py
 """
 
 import tempfile
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,7 @@ import torch
 
 import ternedge as te
 from ternedge.khead.head import HIDDEN, seeded_head
-from ternedge.runtime.session import open_session
+from ternedge.runtime.runners import load_runner
 from ternedge.runtime.timing import format_seconds, race
 from ternedge.tables import aligned
 
@@ -28,16 +27,12 @@ def exported(folder: Path, hidden: int, ternary: bool, states: np.ndarray) -> Pa
     return path
 
 
-def run_bare(session, state: np.ndarray) -> object:
-    return session.run(None, {"state": state})
-
-
 def measure(folder: Path, hidden: int) -> list[str]:
     states = np.random.default_rng(0).normal(1, 2, (256, WIDTH)).astype(np.float32)
     ternary, floating = (exported(folder, hidden, kind, states) for kind in (True, False))
     runners = {
         "ternary": te.load(ternary).run,
-        "bare": partial(run_bare, open_session(str(floating))),
+        "bare": load_runner(floating, "stock", 1),
         "loaded": te.load(floating, kernels=False).run,
     }
     times = race(runners, [(state[None],) for state in states], SECONDS)

@@ -67,5 +67,5 @@ def _check_storage(tensor: onnx.TensorProto) -> None:
 
 def _check_interface(graph: onnx.GraphProto, manifest: Manifest) -> None:
     for values, specs in ((graph.input, manifest.inputs), (graph.output, manifest.outputs)):
-        if not specs or [value.name for value in values] != [spec.name for spec in specs]:
+        if [value.name for value in values] != [spec.name for spec in specs]:
             raise TernedgeError("its inputs and outputs are not those that its metadata lists")

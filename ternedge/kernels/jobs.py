@@ -30,11 +30,8 @@ class Job(Record):
     rows = Field(I64)  # of the output: elements, rows of a matrix or pixels
     height, width, channels, out_height, out_width = (Field(I64) for _ in range(5))
     block_rows, slices = Field(I64), Field(I64)  # a unit is a block of rows, or one slice of its columns
-    units, claimed, out_of_memory = (
-        Field(I64),
-        Field(I64, 3),
-        Field(I64),
-    )  # claimed: in all, and from each end
+    units, out_of_memory = Field(I64), Field(I64)
+    claimed = Field(I64, 3)  # in all, and from each end
 
 
 JOB = PointerTo(Job)

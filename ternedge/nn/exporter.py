@@ -73,8 +73,10 @@ def export(
             name: y.size // y.shape[-1] // rows for name, y in frozen.layer_outputs(*probes).items() if y.ndim
         }
         schema = _checked_schema(schema or frozen.schema, inputs[0], outputs[0])
-        records = finalized_records(frozen, positions)
-        digests = {module.name: module.layer().digest() for module in frozen.integer_layers()}
+        layers = {module.name: module.layer() for module in frozen.integer_layers()}
+        records = finalized_records(frozen, layers, positions)
+        digests = {name: layer.digest() for name, layer in layers.items()}
+        del layers
         manifest = Manifest(frozen.kind, inputs, outputs, records, check, inexact, schema, digests)
         draft.write_bytes(file_content(graph, manifest, inline))
         del graph

@@ -9,6 +9,7 @@ import torch
 from torch import nn
 
 from ternedge.errors import TernedgeError
+from ternedge.format.layer import Layer
 from ternedge.format.manifest import LayerRecord
 from ternedge.format.packing import TRITS_PER_BYTE, packed_width
 from ternedge.graph.summaries import Summary
@@ -23,7 +24,8 @@ from ternedge.rust_compat import TernaryMLP
 def summarise_model(model: Any) -> Summary:
     model = finalize_mlp(model, None) if isinstance(model, TernaryMLP) else model
     if isinstance(model, FinalizedModel):
-        return Summary(finalized_records(model, {}), inputs=model.inputs)
+        layers = {module.name: module.layer() for module in model.integer_layers()}
+        return Summary(finalized_records(model, layers, {}), inputs=model.inputs)
     if not isinstance(model, nn.Module):
         raise TernedgeError(f"summary takes a path or a model, not a {type(model).__name__}")
     records, seen = [], set()
@@ -44,12 +46,14 @@ def summarise_model(model: Any) -> Summary:
     return Summary((*records, *float_records(model, floats)))
 
 
-def finalized_records(model: FinalizedModel, positions: dict[str, int]) -> tuple[LayerRecord, ...]:
-    """`positions` says at how many places a layer applies its weights, for one row of input."""
+def finalized_records(
+    model: FinalizedModel, layers: dict[str, Layer], positions: dict[str, int]
+) -> tuple[LayerRecord, ...]:
+    """`layers` are the model's, packed. `positions` says at how many places each applies its weights for one row."""
     records, seen = [], set()
     for module in model.integer_layers():
         if "weights" in module.operator.tensors and not module.name.endswith(WINDOW_SUM):
-            layer = module.layer()
+            layer = layers[module.name]
             stored = layer.tensors["weights"]
             content = (stored.shape, stored.tobytes())
             used = 0 if layer.operator.kind == "Embedding" else positions.get(layer.name, 0)

@@ -46,9 +46,8 @@ class RowCall(threading.local):
 
         def run(row: np.ndarray) -> Any:
             buffer[:] = raw = row.tobytes()
-            exponents = raw[
-                3::4
-            ]  # NaN and infinity have all seven bits set; this is quicker than any numpy call
+            # NaN and infinity have all seven bits set; this is quicker than any numpy call.
+            exponents = raw[3::4]
             if 0x7F in exponents or 0xFF in exponents:
                 return None
             compute(bound, RUN_OPTIONS)

@@ -95,7 +95,7 @@ def _weighted(model: onnx.ModelProto) -> Iterator[tuple[onnx.NodeProto, onnx.Ten
             yield node, constants[node.input[1]]
 
 
-class _Reader(quantization.CalibrationDataReader):
+class CalibrationReader(quantization.CalibrationDataReader):
     def __init__(self, names: Sequence[str], calibration: Sequence[Arrays]) -> None:
         self._feeds = (dict(zip(names, arrays, strict=True)) for arrays in calibration)
 
@@ -114,7 +114,7 @@ def _static_int8(source: Path, target: Path, calibration: Sequence[Arrays]) -> N
     quantization.quantize_static(
         target,
         target,
-        _Reader([entry.name for entry in model.graph.input], calibration),
+        CalibrationReader([entry.name for entry in model.graph.input], calibration),
         op_types_to_quantize=[*_PRODUCTS, "Conv", *between],
         nodes_to_exclude=[
             n.name for n in model.graph.node if n.op_type in _PRODUCTS and n.name not in weighted

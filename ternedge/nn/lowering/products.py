@@ -61,9 +61,8 @@ def _absorb_scaling(program: Program, x: Value, source: fx.Node) -> tuple[Value,
         vector, raw, source = program.stored(raw.args[1]), raw.all_input_nodes[0], source.all_input_nodes[0]
         if vector is None or vector.shape != like.shape[-1:] or not vector.isfinite().all():
             return x, {}
-        if {vector.dtype, value_of(source).dtype} != {torch.float32} or value_of(source).shape[
-            -1:
-        ] != vector.shape:
+        before = value_of(source)
+        if {vector.dtype, before.dtype} != {torch.float32} or before.shape[-1:] != vector.shape:
             return x, {}
         vectors.insert(0, vector.numpy())
     return Value(raw), dict(zip(INPUT_VECTORS, vectors, strict=True))
