@@ -21,9 +21,10 @@ from ternedge.training.batches import Batch, Batches
 from ternedge.training.checkpoints import resume_checkpoint, save_checkpoint
 from ternedge.training.evaluation import batch_norms, in_mode, settle_statistics, validate
 from ternedge.training.objectives import Loss, Objective
-from ternedge.training.optimizers import default_learning_rate, make_optimizer, peak_rates, set_rates
+from ternedge.training.optimizers import default_learning_rate, make_optimizer
 from ternedge.training.processes import Process
 from ternedge.training.reports import EpochReport, FitReport, TritWatch
+from ternedge.training.schedule import Schedule
 
 _SETTLING_BATCHES = 100
 _MOST_LINES = 20
@@ -124,7 +125,7 @@ def fit(
         run = _Run(
             Objective(model, teacher, loss, label_smoothing, teacher_share), settings, process, progress
         )
-        scope.callback(run.set_rounding, 1.0)
+        scope.callback(run.schedule.end)
         try:
             report = run.train(batches, held_out, checkpoint)
         except (RuntimeError, ValueError, IndexError) as error:
@@ -139,11 +140,7 @@ class _Run:
         self.model = objective.model
         self.optimizer = make_optimizer(self.model, settings.weight_decay, settings.optimizer == "muon")
         self.shown = progress and process.rank == 0
-        self.sites = [site for _, site, _ in named_sites(self.model)]
-
-    def set_rounding(self, share: float) -> None:
-        for site in self.sites:
-            site.rounding = share
+        self.schedule = Schedule(self.model, self.optimizer, settings.learning_rate, settings.ease_in)
 
     def train(self, batches: Batches, held_out: Batches | None, checkpoint: PathLike | None) -> FitReport:
         history, identity = [], {}
@@ -176,16 +173,13 @@ class _Run:
 
     def _epoch(self, runner: nn.Module, batches: Batches, epoch: int) -> float:
         settings, losses = self.settings, []
-        peaks = peak_rates(self.optimizer, settings.learning_rate)
+        self.schedule.begin_epoch()
         self.model.train()
         title, hidden = f"epoch {epoch}/{settings.epochs}", None if self.shown else True
         for index, batch in enumerate(
             tqdm(self._stream(batches, epoch), title, len(batches), False, disable=hidden)
         ):
-            step = (epoch - 1) * len(batches) + index
-            set_rates(self.optimizer, peaks, step, settings.epochs * len(batches))
-            if settings.ease_in:
-                self.set_rounding(min((step + 1) / (settings.ease_in * settings.epochs * len(batches)), 1.0))
+            self.schedule.begin_step((epoch - 1) * len(batches) + index, settings.epochs * len(batches))
             part, weight = (batch, 1.0) if batches.sharded else self.process.share(batch)
             with torch.autocast(self.process.device.type, torch.bfloat16, enabled=settings.bfloat16):
                 loss = self.objective(runner, part) * weight
@@ -210,7 +204,7 @@ class _Run:
         return batch.map(lambda tensor: tensor.to(self.process.device))
 
     def _identity(self, batches: Batches) -> dict[str, str]:
-        kinds = sorted({site.extra_repr() for site in self.sites})
+        kinds = sorted({site.extra_repr() for _, site, _ in named_sites(self.model)})
         return {name: str(value) for name, value in asdict(self.settings).items()} | {
             "data": batches.fingerprint(),
             "teacher": "absent" if self.objective.teacher is None else "present",

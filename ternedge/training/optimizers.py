@@ -1,4 +1,4 @@
-"""AdamW or Muon, with a rate that depends on the step alone, so that a resumed run needs no scheduler state."""
+"""AdamW or Muon, and the rate that they take by default."""
 
 import math
 
@@ -6,9 +6,6 @@ import torch
 from torch import nn
 
 from ternedge.training.muon import SMALLEST_SIDE, MuonAdamW
-
-_WARMUP = 0.1
-_LARGE_WEIGHT = 0.25
 
 
 def default_learning_rate(model: nn.Module) -> float:
@@ -25,18 +22,3 @@ def make_optimizer(model: nn.Module, weight_decay: float, muon: bool) -> torch.o
         suits = muon and matrix not in tables and min(matrix.flatten(1).shape) >= SMALLEST_SIDE
         groups.append({"params": [matrix], "weight_decay": weight_decay, "muon": suits})
     return MuonAdamW(groups, fused=True) if muon else torch.optim.AdamW(groups, fused=True)
-
-
-@torch.no_grad()
-def peak_rates(optimizer: torch.optim.Optimizer, rate: float) -> list[float]:
-    """Each group's rate. Adam's steps are of one size, and would never flip a trit of a very large matrix."""
-    sizes = (float(group["params"][0].float().square().mean().sqrt()) for group in optimizer.param_groups[1:])
-    return [rate, *(rate * max(1.0, size / _LARGE_WEIGHT) for size in sizes)]
-
-
-def set_rates(optimizer: torch.optim.Optimizer, peaks: list[float], step: int, steps: int) -> None:
-    """They rise for the first tenth of the steps, then fall to zero along a cosine."""
-    done = (step + 0.5) / steps
-    falling = 0.5 + 0.5 * math.cos(math.pi * (done - _WARMUP) / (1 - _WARMUP))
-    for group, peak in zip(optimizer.param_groups, peaks, strict=True):
-        group["lr"] = peak * (done / _WARMUP if done < _WARMUP else falling)
