@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from ternedge.rust_compat import QatResult as QatResult
     from ternedge.rust_compat import SteTrainer as SteTrainer
     from ternedge.rust_compat import TernaryMLP as TernaryMLP
+    from ternedge.training.compensation import warm_start as warm_start
     from ternedge.training.loop import fit as fit
 
 # Names load on first use: a device has no torch, and running a model needs no onnx.
@@ -43,6 +44,7 @@ _HOMES = {
     "ternarize": "nn.conversion",
     "finalize": "nn.finalization",
     "export": "nn.exporter",
+    "warm_start": "training.compensation",
     "fit": "training.loop",
     "K_CHOICES": "khead",
     "AdaptiveKHead": "khead",

@@ -63,6 +63,29 @@ def as_tensor(value: Any) -> Tensor:
     return tensor.float() if tensor.dtype == torch.float64 else tensor
 
 
+def checked_example(example: Any) -> Arguments:
+    if example is None:
+        raise TernedgeError("an example input is needed, to give the shapes")
+    inputs = Arguments.of(example).map(
+        lambda x: x.detach().to("cpu", torch.float32 if x.is_floating_point() else None)
+    )
+    if not inputs.tensors or not all(x.numel() for x in inputs.tensors):
+        raise TernedgeError("the example is empty")
+    if not all(x.isfinite().all() for x in inputs.tensors):
+        raise TernedgeError("the example holds NaN or infinity")
+    return inputs
+
+
+def run_example(model: nn.Module, example: Arguments) -> Any:
+    """On copies, as a `forward` may write to its inputs."""
+    try:
+        return example.map(torch.clone).apply(model)
+    except TernedgeError:
+        raise
+    except Exception as error:  # the user's code may raise anything
+        raise failure(model, error, "run the example through", "Check its shape and dtype") from error
+
+
 def named_outputs(result: Any) -> dict[str, Tensor]:
     """The tensors in what `forward` returned, named after their keys or fields where they have any."""
     found = [

@@ -15,7 +15,8 @@ from ternedge.format.schema import Schema
 from ternedge.graph.exactness import output_tolerances
 from ternedge.graph.summaries import Summary, summarise_file
 from ternedge.graph.writing import file_content
-from ternedge.nn.finalization import DynamicAxes, checked_example, finalize
+from ternedge.nn.calls import checked_example
+from ternedge.nn.finalization import DynamicAxes, finalize
 from ternedge.nn.finalized import FinalizedModel
 from ternedge.nn.records import finalized_records
 from ternedge.nn.self_checks import make_self_check

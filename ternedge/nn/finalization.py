@@ -11,7 +11,7 @@ from torch import nn
 from ternedge.errors import TernedgeError, first_line
 from ternedge.format.manifest import TensorSpec
 from ternedge.format.schema import Schema
-from ternedge.nn.calls import Arguments, failure, named_outputs
+from ternedge.nn.calls import Arguments, checked_example, named_outputs, run_example
 from ternedge.nn.finalized import FinalizedModel
 from ternedge.nn.layers import named_sites
 from ternedge.nn.lowering.capture import Axis, capture
@@ -91,19 +91,6 @@ def _finalize(model: nn.Module, example: Any, dynamic_axes: DynamicAxes) -> Fina
     return frozen
 
 
-def checked_example(example: Any) -> Arguments:
-    if example is None:
-        raise TernedgeError("an example input is needed, to give the shapes")
-    inputs = Arguments.of(example).map(
-        lambda x: x.detach().to("cpu", torch.float32 if x.is_floating_point() else None)
-    )
-    if not inputs.tensors or not all(x.numel() for x in inputs.tensors):
-        raise TernedgeError("the example is empty")
-    if not all(x.isfinite().all() for x in inputs.tensors):
-        raise TernedgeError("the example holds NaN or infinity")
-    return inputs
-
-
 def _traceable(example: Arguments, axes: Sequence[Sequence[int]]) -> Arguments:
     """A tracer takes an axis of size 1 as fixed, so a single row is doubled."""
     tensors = [
@@ -137,13 +124,8 @@ def _calibrate(model: nn.Module, example: Arguments) -> dict[str, np.ndarray]:
     fresh = [site for _, site, _ in named_sites(model) if not site.calibrated]
     for site in fresh:
         site.train()
-    try:
-        with torch.set_grad_enabled(bool(fresh)):
-            outputs = named_outputs(example.map(torch.clone).apply(model.requires_grad_(bool(fresh))))
-    except TernedgeError:
-        raise
-    except Exception as error:  # the user's code may raise anything
-        raise failure(model, error, "run the example through", "Check its shape and dtype") from error
+    with torch.set_grad_enabled(bool(fresh)):
+        outputs = named_outputs(run_example(model.requires_grad_(bool(fresh)), example))
     model.eval().requires_grad_(False)
     if not all(output.isfinite().all() for output in outputs.values()):
         broken = [name for name, tensor in model.state_dict().items() if not tensor.isfinite().all()]

@@ -81,7 +81,8 @@ class Objective:
             wanted = prediction(batch.inputs.apply(self.teacher)).float()
         with _hidden_states(self.model) as states:
             result = batch.inputs.apply(runner)
-        total = _distance(prediction(result).float(), wanted, None if self.loss else batch.target)
+        classes = batch.target if self.loss is None and is_class(batch.target) else None
+        total = _distance(prediction(result).float(), wanted, classes)
         if batch.target is not None:
             total = torch.lerp(self._on_labels(result, batch.target), total, self.teacher_share)
         gaps = [
@@ -90,7 +91,11 @@ class Objective:
             for name, state in states.items()
             if name in wanted_states and state.shape == wanted_states[name].shape
         ]
-        return total + _HIDDEN_WEIGHT * torch.stack(gaps).mean() if gaps else total
+        if not gaps:
+            return total
+        # The gaps are relative and a squared error is not, so large outputs would drown them.
+        size = wanted.square().mean().clamp(min=1) if classes is None else 1
+        return total + _HIDDEN_WEIGHT * size * torch.stack(gaps).mean()
 
     def _on_labels(self, result: Any, target: Tensor | None) -> Tensor:
         if target is None:
@@ -105,15 +110,15 @@ class Objective:
         return functional.mse_loss(output, regression_target(output, target))
 
 
-def _distance(output: Tensor, wanted: Tensor, target: Tensor | None) -> Tensor:
+def _distance(output: Tensor, wanted: Tensor, classes: Tensor | None) -> Tensor:
     if output.shape != wanted.shape:
         raise TernedgeError(
             f"the teacher's output is {list(wanted.shape)} and the model's {list(output.shape)}"
         )
-    if target is None or not is_class(target):
+    if classes is None:
         return functional.mse_loss(output, wanted)
     ours, theirs = (
-        (class_scores(scores, target)[0] / _TEMPERATURE).log_softmax(1) for scores in (output, wanted)
+        (class_scores(scores, classes)[0] / _TEMPERATURE).log_softmax(1) for scores in (output, wanted)
     )
     return functional.kl_div(ours, theirs, reduction="batchmean", log_target=True) * _TEMPERATURE**2
 
