@@ -20,9 +20,9 @@ class Process:
     @classmethod
     def join(cls, device: str | torch.device | None) -> "Process":
         """By default, this process's GPU if there is one."""
+        device = device or (f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if torch.cuda.is_available() else "cpu")
         try:
-            best = f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if torch.cuda.is_available() else "cpu"
-            chosen = torch.empty(0, device=device or best).device
+            chosen = torch.empty(0, device=device).device
         except (RuntimeError, AssertionError) as error:
             raise TernedgeError(f"cannot train on {device}: {first_line(error)}") from error
         if not distributed.is_available():

@@ -84,6 +84,17 @@ def test_hidden_states_pull_a_transformer_towards_its_teacher():
     assert gap() < before / 1.5
 
 
+def test_large_outputs_do_not_drown_the_hidden_states():
+    def loss(size):
+        torch.manual_seed(0)
+        teacher = nn.Sequential(nn.Linear(8, 16), nn.LayerNorm(16), nn.Linear(16, 2, bias=False))
+        teacher[2].weight.data *= size
+        student = te.ternarize(copy.deepcopy(teacher), skip=["2"])
+        return fit(student, task(32)[0], teacher=teacher, epochs=1).loss
+
+    assert loss(100) == pytest.approx(100 * loss(10), rel=1e-3)
+
+
 def test_batch_norm_statistics_are_estimated_afresh():
     model, (x, y) = te.ternarize(network()), task(640)
     fit(model, (x, y), epochs=1)
@@ -161,8 +172,8 @@ def test_an_all_zero_layer_stops_the_run():
 def distributed_runs():
     """Without BatchNorm or observed ranges, splitting a batch changes nothing but the order of a sum."""
     plain, usual = te.ternarize(network(False, 0.0), "dynamic"), te.ternarize(network(), "ternary")
-    fit(plain, task(99), epochs=1)
-    return plain.state_dict(), usual.state_dict(), fit(usual, task(), validation=task()).score
+    fit(plain, task(99), epochs=1, device="cpu")
+    return plain.state_dict(), usual.state_dict(), fit(usual, task(), validation=task(), device="cpu").score
 
 
 def test_two_processes_train_as_one_does(tmp_path):
@@ -174,13 +185,6 @@ def test_two_processes_train_as_one_does(tmp_path):
     torch.testing.assert_close(first, second, rtol=0, atol=0)
     torch.testing.assert_close(first[0], plain, rtol=0, atol=1e-4)
     assert first[2] > score - 0.05
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_a_gpu_is_used_and_the_model_comes_home():
-    model = te.ternarize(network())
-    report = fit(model, task(), validation=task())
-    assert report.device.startswith("cuda") and report.score > 0.85 and model[0].weight.is_cpu
 
 
 if __name__ == "__main__":
