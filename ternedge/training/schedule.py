@@ -6,12 +6,11 @@ import torch
 from torch import Tensor, nn
 
 from ternedge.nn.layers import named_sites
+from ternedge.nn.sites import Site
 
 _WARMUP = 0.1
 _LARGE_WEIGHT = 0.25
-# One flip turns a filter of a few trits into another filter, and flips go on for as long as it trains. So such
-# filters go through the whole schedule early, and the layers after them have the rest of the run to adapt.
-_FEWEST_TRITS, _EARLY_SPAN = 32, 0.4
+_FEWEST_TRITS, _MOST_EARLY, _EARLY_SPAN = 32, 0.25, 0.4
 
 
 class Schedule:
@@ -22,11 +21,7 @@ class Schedule:
     ) -> None:
         self._optimizer, self._rate, self._ease_in = optimizer, rate, ease_in
         self._sites = [(site, weight) for _, site, weight in named_sites(model)]
-        self._early = {
-            weight
-            for site, weight in self._sites
-            if site.packed and weight.ndim > 2 and weight[0].numel() < _FEWEST_TRITS
-        }
+        self._early = _early_filters(self._sites)
         self._peaks: list[float] = []
 
     @torch.no_grad()
@@ -50,6 +45,17 @@ class Schedule:
 
     def _span(self, weight: Tensor) -> float:
         return _EARLY_SPAN if weight in self._early else 1.0
+
+
+def _early_filters(sites: list[tuple[Site, Tensor]]) -> set[Tensor]:
+    """The weights that go through the whole schedule in the first part of the run.
+
+    One flip turns a filter of a few trits into another filter, and flips go on for as long as it trains. Once it
+    stops, the other layers can adapt to it. That pays only if they hold most of the weights.
+    """
+    small = {w for site, w in sites if site.packed and w.ndim > 2 and w[0].numel() < _FEWEST_TRITS}
+    few = sum(w.numel() for w in small) <= _MOST_EARLY * sum(w.numel() for _, w in sites)
+    return small if few else set()
 
 
 def _rise_and_fall(done: float) -> float:

@@ -19,13 +19,15 @@ def weights_by_step(model, **options):
     return steps
 
 
-def network(**options):
-    return te.ternarize(nn.Sequential(nn.Conv2d(1, 4, 3), nn.Conv2d(4, 4, 3), nn.Flatten()), **options)
+def network(width=4, **options):
+    return te.ternarize(
+        nn.Sequential(nn.Conv2d(1, width, 3), nn.Conv2d(width, 4, 3), nn.Flatten()), **options
+    )
 
 
-@pytest.mark.parametrize(("eight_bit", "last_move"), [([], 8), (["0"], 19)])
-def test_filters_of_few_trits_settle_early(eight_bit, last_move):
-    steps = weights_by_step(network(eight_bit=eight_bit))
+@pytest.mark.parametrize(("options", "last_move"), [({}, 8), ({"eight_bit": ["0"]}, 19), ({"width": 3}, 19)])
+def test_filters_of_few_trits_settle_early_if_larger_layers_can_adapt(options, last_move):
+    steps = weights_by_step(network(**options))
     moves = [
         max(
             step for step in range(1, 20) if not torch.equal(steps[step][layer][0], steps[step - 1][layer][0])
