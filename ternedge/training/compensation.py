@@ -65,31 +65,35 @@ def compensated(weight: Tensor, rows: Tensor) -> Tensor:
     Inputs are taken from the strongest to the weakest. The error of rounding one input's weights is spread over
     the weights still to come, as far as their inputs can stand in for it.
     """
-    moments = rows.float().T @ rows.float()
-    if not moments.isfinite().all():
+    strength = rows.float().square().sum(0)
+    if not strength.sum().isfinite():
         raise ValueError("its input holds NaN, infinity or huge values")
-    if not moments.any():
+    if not strength.any():
         return weight
-    order = moments.diagonal().argsort(descending=True)
-    spread = _spread(moments[order][:, order], len(rows))
+    order = strength.argsort(descending=True)
+    spread = _spread(rows[:, order].float() / strength.mean().sqrt())
     step = ternary_rows(weight.float())[1].T.clamp(min=1e-30)
-    work = weight.float().T[order] / step  # an input a row, in units of each output's step
+    errors = weight.float().T[order] / step  # an input a row, in units of each output's step
+    work = errors.clone()
     for start in range(0, len(work), _BLOCK):
         end = start + _BLOCK
-        errors = torch.empty_like(work[start:end])
-        for index, error in enumerate(errors, start):
-            torch.sub(work[index], work[index].round().clamp_(-1, 1), out=error)
-            work[index + 1 : end].addr_(spread[index, index + 1 : end], error, alpha=-1)
-        work[end:].addmm_(spread[start:end, end:].T, errors, alpha=-1)
+        for index, error in enumerate(errors[start:end], start):
+            error -= work[index].round().clamp_(-1, 1)
+            work[index + 1 : end].addr_(spread[index, index + 1 : end], error)
+        work[end:].addmm_(spread[start:end, end:].T, errors[start:end])
     trits = work.round().clamp_(-1, 1)
     # Half of the remainder tells training which trits were close calls, and keeps each clear of the threshold.
     latents = trits + (work - trits).clamp_(-0.5, 0.5) / 2
     return (latents * step)[order.argsort()].T.to(weight.dtype)
 
 
-def _spread(moments: Tensor, count: int) -> Tensor:
-    """`U` with a unit diagonal, from `inverse(moments) = U.T @ D @ U`. The fewer the rows, the less they count."""
-    damping = _DAMPING * (1 + len(moments) / count)
-    damped = moments / moments.diagonal().mean() + damping * torch.eye(len(moments), device=moments.device)
-    upper = torch.linalg.cholesky(torch.cholesky_inverse(torch.linalg.cholesky(damped)), upper=True)
-    return (upper / upper.diagonal()[:, None]).contiguous()
+def _spread(rows: Tensor) -> Tensor:
+    """Upper triangular `U` with a unit diagonal, where `rows.T @ rows + damping * I = U @ D @ U.T`.
+
+    The fewer the rows, the less they count against plain rounding.
+    """
+    backwards = rows.flip(1)
+    factor = backwards.T @ backwards
+    factor.diagonal().add_(_DAMPING * (1 + rows.shape[1] / len(rows)))
+    factor = torch.linalg.cholesky(factor)
+    return factor.div_(factor.diagonal().clone()).flip(0, 1)
