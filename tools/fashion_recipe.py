@@ -23,11 +23,11 @@ from tools.architectures import export_float, fashion_cnn, fashion_mlp
 from tools.fashion_data import read_split
 
 MODELS = {"mlp": (fashion_mlp, (784,), 10), "cnn": (fashion_cnn, (1, 28, 28), 3)}
-# Chosen on the last 10,000 training images. Any other run takes fit's defaults.
+# Chosen on 10,000 training images that were held out. Any other run takes fit's defaults.
 SETTINGS = {
     ("cnn", "float"): {"learning_rate": 5e-3},
     ("cnn", "int8"): {"learning_rate": 1.2e-2, "optimizer": "muon", "ease_in": 0.6},
-    ("cnn", "tuned"): {"learning_rate": 4e-3, "optimizer": "muon", "ease_in": 0.6},
+    ("cnn", "tuned"): {"learning_rate": 6e-3, "optimizer": "muon", "ease_in": 0.8, "teacher_share": 0.15},
 }
 # "stock" (onnxruntime's static int8) and "tuned" start from the float model of the same seed.
 MODES = ("float", "stock", "int8", "ternary", "tuned")

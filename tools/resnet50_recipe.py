@@ -25,10 +25,11 @@ def main() -> None:
     frozen = te.finalize(model, images[:2])
     summary = te.export(frozen, images[:2], options.out)
     with torch.no_grad():
-        trained = model(images[:4])
+        trained, nudged = model(images[:4]), model(images[:4] + 1e-4 * torch.randn(4, 3, 224, 224))
     print(summary)
     print(f"{8 * summary.file_bytes / summary.ternary_weights:.3f} bits of file a ternary weight")
-    print(f"finalizing moved the logits by {(frozen(images[:4]) - trained).norm() / trained.norm():.1%}")
+    for cause, logits in (("finalizing", frozen(images[:4])), ("noise of 1e-4 on the input", nudged)):
+        print(f"{cause} moved the logits by {(logits - trained).norm() / trained.norm():.1%}")
     print(te.verify(options.out, frozen, images[4:]))
 
 

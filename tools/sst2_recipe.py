@@ -19,7 +19,8 @@ from tools.architectures import DISTILBERT, distilbert
 
 BATCH_SIZE = 32
 HELD_OUT = 256  # training sentences that show progress; the dev set is read once, at the end
-REPLACED = 0.1
+SPLICED, REPLACED = 0.5, 0.1  # shares of the sentences, and of the words
+START_ROWS, START_LENGTH = 512, 24
 
 
 class SimilarLengths(Sampler):
@@ -41,8 +42,8 @@ def read_sentences(path: Path) -> tuple[list[str], np.ndarray]:
     return [text for text, _ in rows], np.array([int(label) for _, label in rows])
 
 
-def loader(tokenizer, sentences: list[str], replaced: float) -> DataLoader:
-    """Unlabelled batches. Swapping in random words lets the teacher show more than the sentences alone do."""
+def loader(tokenizer, sentences: list[str], varied: bool) -> DataLoader:
+    """Unlabelled batches. Other endings and random words let the teacher show more than the sentences alone do."""
     encoded = tokenizer(sentences)["input_ids"]
     special = torch.tensor(tokenizer.all_special_ids)
     used = torch.tensor([token for row in encoded for token in row[1:-1]])
@@ -50,13 +51,44 @@ def loader(tokenizer, sentences: list[str], replaced: float) -> DataLoader:
 
     def collate(rows: list[list[int]]) -> dict[str, torch.Tensor]:
         ids = torch.nn.utils.rnn.pad_sequence([torch.tensor(row) for row in rows], batch_first=True)
-        swap = (torch.rand(ids.shape) < 2 * replaced * torch.rand(len(ids), 1)) & ~torch.isin(ids, special)
-        swapped = torch.where(swap, pool[torch.randint(len(pool), ids.shape)], ids)
-        return {"input_ids": swapped, "attention_mask": (ids != tokenizer.pad_token_id).long()}
+        if varied:
+            cut = torch.randint(1, min(map(len, rows)), (len(ids), 1))
+            splice = (torch.rand(len(ids), 1) < SPLICED) & (torch.arange(ids.shape[1]) >= cut)
+            ids = torch.where(splice, ids.roll(1, 0), ids)
+            swap = torch.rand(ids.shape) < 2 * REPLACED * torch.rand(len(ids), 1)
+            words = pool[torch.randint(len(pool), ids.shape)]
+            ids = torch.where(swap & ~torch.isin(ids, special), words, ids)
+        return {"input_ids": ids, "attention_mask": (ids != tokenizer.pad_token_id).long()}
 
     return DataLoader(
         encoded, batch_sampler=SimilarLengths([len(row) for row in encoded]), collate_fn=collate
     )
+
+
+@torch.no_grad()
+def centre(embeddings: torch.nn.Module, tokens: torch.Tensor) -> None:
+    """Trits have no offset, and BERT's word vectors have two large ones. Neither step changes the model's answers.
+
+    The LayerNorm that follows ignores each vector's own mean, and the positions can carry the mean vector.
+    """
+    words, positions = embeddings.word_embeddings.weight, embeddings.position_embeddings.weight
+    words -= words.mean(1, keepdim=True)
+    shared = words[tokens].mean((0, 1))
+    words -= shared
+    positions += shared
+
+
+def make_student(teacher: torch.nn.Module, tokenizer, sentences: list[str]) -> torch.nn.Module:
+    rows = tokenizer(sentences, truncation=True, max_length=START_LENGTH)["input_ids"]
+    tokens = torch.tensor([row for row in rows if len(row) == START_LENGTH][:START_ROWS])  # so, no padding
+    student = copy.deepcopy(teacher)
+    centre(student.model.distilbert.embeddings, tokens)
+    for module in student.modules():  # the teacher's answers are free of noise, and the student's should be
+        if isinstance(module, torch.nn.Dropout):
+            module.p = 0.0
+    eight_bit = ["model.pre_classifier", "*.position_embeddings"]
+    te.ternarize(student, "dynamic", skip=["model.classifier"], eight_bit=eight_bit)
+    return te.warm_start(student, (tokens, torch.ones_like(tokens)))
 
 
 @click.command(help=__doc__)
@@ -64,25 +96,17 @@ def loader(tokenizer, sentences: list[str], replaced: float) -> DataLoader:
 @click.argument("dev", type=Path)
 @click.option("--out", type=Path, required=True)
 @click.option("--checkpoint", type=Path)
-@click.option("--epochs", default=3)
+@click.option("--epochs", default=10)
 @click.option("--bfloat16", is_flag=True, help="Faster on CPUs that have it, and far slower on others.")
 def main(train: Path, dev: Path, out: Path, checkpoint: Path | None, epochs: int, bfloat16: bool) -> None:
     tokenizer, teacher = AutoTokenizer.from_pretrained(DISTILBERT), distilbert(pretrained=True).eval()
-    student = te.ternarize(
-        copy.deepcopy(teacher),
-        "dynamic",
-        skip=["model.classifier"],
-        eight_bit=["model.pre_classifier", "*.position_embeddings"],
-    )
-    for module in student.modules():  # the teacher's answers are free of noise, and the student's should be
-        if isinstance(module, torch.nn.Dropout):
-            module.p = 0.0
     sentences, _ = read_sentences(train)
     start = time.process_time()
+    student = make_student(teacher, tokenizer, sentences[HELD_OUT:])
     te.fit(
         student,
-        loader(tokenizer, sentences[HELD_OUT:], REPLACED),
-        validation=loader(tokenizer, sentences[:HELD_OUT], 0),
+        loader(tokenizer, sentences[HELD_OUT:], varied=True),
+        validation=loader(tokenizer, sentences[:HELD_OUT], varied=False),
         teacher=teacher.bfloat16() if bfloat16 else teacher,
         epochs=epochs,
         learning_rate=3e-4,
