@@ -86,3 +86,8 @@ def named_sites(model: nn.Module) -> Iterator[tuple[str, Site, Tensor]]:
             for attribute, weight in module.latents().items():
                 name = path if attribute == "site" else f"{path}.{attribute}".lstrip(".")
                 yield name or "layer", getattr(module, attribute), weight
+
+
+def embedding_tables(model: nn.Module) -> set[Tensor]:
+    """The weights of every Embedding, ternary or not. A Linear may share one."""
+    return {module.weight for module in model.modules() if isinstance(module, nn.Embedding)}

@@ -1,14 +1,15 @@
 """`warm_start`: first trits for a trained model, chosen so that their errors cancel on real inputs."""
 
 from contextlib import ExitStack
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from ternedge.errors import TernedgeError
 from ternedge.nn.calls import checked_example, run_example
-from ternedge.nn.layers import named_sites
+from ternedge.nn.conversion import Model
+from ternedge.nn.layers import embedding_tables, named_sites
 from ternedge.nn.quantizers import ternary_rows
 from ternedge.nn.sites import Site
 from ternedge.training.evaluation import in_mode
@@ -17,8 +18,6 @@ MOST_INPUTS = 16_384  # memory grows with the square of a layer's inputs, and ti
 _BLOCK = 64
 _DAMPING = 0.1
 
-Model = TypeVar("Model", bound=nn.Module)
-
 
 def warm_start(model: Model, example: Any) -> Model:
     """Move the weights of each ternary Linear so that rounding them changes its outputs on `example` least.
@@ -26,15 +25,13 @@ def warm_start(model: Model, example: Any) -> Model:
     Call it between `ternarize` and fine-tuning. `example` is a tensor, or a tuple or dict of them, and runs as one
     batch. Each layer is fitted to what the rounded layers before it pass on.
     """
-    sites = list(named_sites(model)) if isinstance(model, nn.Module) else []
-    tables = {weight.data_ptr() for _, site, weight in sites if site.activations == "indices"}
+    sites, tables = (
+        (named_sites(model), embedding_tables(model)) if isinstance(model, nn.Module) else ((), ())
+    )
     linears = [
         (site, weight)
         for _, site, weight in sites
-        if site.packed
-        and weight.ndim == 2
-        and weight.shape[1] <= MOST_INPUTS
-        and weight.data_ptr() not in tables
+        if site.packed and weight.ndim == 2 and weight.shape[1] <= MOST_INPUTS and weight not in tables
     ]
     if not linears:
         raise TernedgeError("warm_start takes a model with ternary Linear layers: call ternarize first")

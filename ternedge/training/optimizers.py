@@ -5,6 +5,7 @@ import math
 import torch
 from torch import nn
 
+from ternedge.nn.layers import embedding_tables
 from ternedge.training.muon import SMALLEST_SIDE, MuonAdamW
 
 
@@ -17,7 +18,7 @@ def make_optimizer(model: nn.Module, weight_decay: float, muon: bool) -> torch.o
     """One group for the biases and gains, which do not decay, then one for each matrix."""
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
     groups = [{"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0.0}]
-    tables = {module.weight for module in model.modules() if isinstance(module, nn.Embedding)}
+    tables = embedding_tables(model)
     for matrix in (p for p in trained if p.ndim > 1):
         suits = muon and matrix not in tables and min(matrix.flatten(1).shape) >= SMALLEST_SIDE
         groups.append({"params": [matrix], "weight_decay": weight_decay, "muon": suits})

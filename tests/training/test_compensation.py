@@ -38,11 +38,12 @@ def test_attention_projections_move_and_other_weights_stay():
     assert moved == {name for name in before if name.endswith(ends)}
 
 
-def test_a_weight_that_is_also_an_embedding_stays():
+@pytest.mark.parametrize("skip", [[], ["0"]])
+def test_a_weight_that_is_also_an_embedding_stays(skip):
     model = nn.Sequential(nn.Embedding(30, 8), nn.Linear(8, 8), nn.Linear(8, 30))
     model[2].weight = model[0].weight
     table = model[0].weight.clone()
-    te.warm_start(te.ternarize(model), torch.arange(30))
+    te.warm_start(te.ternarize(model, skip=skip), torch.arange(30))
     assert torch.equal(model[0].weight, table)
 
 
